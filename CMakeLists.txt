@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+project(farm VERSION 0.1.0 LANGUAGES C)
+
+option(FARM_WERROR "Treat warnings as errors" OFF)
+option(FARM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FARM_TESTS "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+add_compile_definitions(_GNU_SOURCE FARM_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2)
+add_link_options(-Wl,--as-needed)
+if(FARM_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FARM_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(${CMAKE_SOURCE_DIR})
+include_directories(SYSTEM ${CMAKE_BINARY_DIR}/generated)
+
+find_package(PkgConfig REQUIRED)
+foreach(package glib-2.0 yaml-0.1 libzmq libczmq libprotobuf-c libzstd libcrypto uuid sqlite3
+        jansson libxml-2.0)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+# A folder is a library. Linking the whole of it against only what it may use makes a call in the
+# wrong direction fail the build.
+file(CONFIGURE OUTPUT generated/empty_main.c CONTENT "int main(void) { return 0; }\n")
+function(farm_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  add_executable(layering_${name} ${CMAKE_BINARY_DIR}/generated/empty_main.c $<TARGET_OBJECTS:${name}>)
+  target_link_libraries(layering_${name} ${ARGN})
+  set_target_properties(layering_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY layering)
+endfunction()
+
+find_program(PROTOC_C protoc-c REQUIRED)
+add_custom_command(
+  OUTPUT generated/proto/farm.pb-c.c generated/proto/farm.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=generated -I${CMAKE_SOURCE_DIR} ${CMAKE_SOURCE_DIR}/proto/farm.proto
+  DEPENDS proto/farm.proto)
+add_library(messages STATIC generated/proto/farm.pb-c.c)
+target_link_libraries(messages PUBLIC PkgConfig::libprotobuf-c)
+
+farm_folder(base PkgConfig::glib-2.0 PkgConfig::yaml-0.1)
+farm_folder(proto base messages PkgConfig::libzmq PkgConfig::libczmq PkgConfig::uuid)
+farm_folder(shard proto PkgConfig::jansson PkgConfig::libxml-2.0)
+farm_folder(artifacts proto PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::libxml-2.0)
+
+if(FARM_TESTS)
+  add_subdirectory(tests)
+endif()

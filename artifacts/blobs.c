@@ -1,0 +1,207 @@
+#include "artifacts/blobs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct FarmBlobs {
+    char *folder;
+    FarmBlobsMode mode;
+    bool temporary;
+};
+
+struct FarmBlobWriter {
+    FarmBlobs *blobs;
+    FarmBlobPlacement placement;
+    FarmPacker *packer;
+    GByteArray *held; /* the packed bytes, until there is a draft */
+    char *draft_path;
+    int draft_fd;
+};
+
+FarmBlobs *farm_blobs_new(const char *folder, FarmBlobsMode mode)
+{
+    FarmBlobs *blobs = g_new0(FarmBlobs, 1);
+    blobs->folder = g_strdup(folder);
+    blobs->mode = mode;
+    return blobs;
+}
+
+FarmBlobs *farm_blobs_new_temporary(GError **error)
+{
+    g_autofree char *folder = g_dir_make_tmp("farm-XXXXXX", error);
+    if (!folder)
+        return NULL;
+    FarmBlobs *blobs = farm_blobs_new(folder, FARM_BLOBS_SCRATCH);
+    blobs->temporary = true;
+    return blobs;
+}
+
+void farm_blobs_free(FarmBlobs *blobs)
+{
+    if (!blobs)
+        return;
+    if (blobs->temporary)
+        farm_remove_tree(blobs->folder, NULL);
+    g_free(blobs->folder);
+    g_free(blobs);
+}
+
+char *farm_blobs_path(const FarmBlobs *blobs, const char *digest)
+{
+    g_assert(farm_is_digest(digest));
+    return g_strdup_printf("%s/%.2s/%s", blobs->folder, digest, digest);
+}
+
+bool farm_blobs_has(const FarmBlobs *blobs, const char *digest)
+{
+    g_autofree char *path = farm_blobs_path(blobs, digest);
+    struct stat status;
+    /* Even empty content packs to a few bytes. An empty file is what a power cut leaves. */
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error)
+{
+    if (!farm_make_folder(blobs->folder, error))
+        return -1;
+    g_autofree char *draft = g_build_filename(blobs->folder, "draft-XXXXXX", NULL);
+    int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        farm_fail_errno(error, "cannot write in %s", blobs->folder);
+    else
+        *path = g_steal_pointer(&draft);
+    return fd;
+}
+
+static bool move_in(FarmBlobs *blobs, const char *from, const char *digest, GError **error)
+{
+    g_autofree char *to = farm_blobs_path(blobs, digest);
+    g_autofree char *parent = g_path_get_dirname(to);
+    if (!farm_make_folder(parent, error))
+        return false;
+    if (blobs->mode == FARM_BLOBS_DURABLE)
+        return farm_rename_durably(from, to, error) && farm_sync_path(blobs->folder, error);
+    return rename(from, to) == 0 || farm_fail_errno(error, "cannot write %s", to);
+}
+
+static bool unpack_file(const char *path, const Farm__Blob *blob, FarmSink sink, void *user,
+                        GError **error)
+{
+    g_autoptr(FarmUnpacker) unpacker = farm_unpacker_new(blob, sink, user);
+    return farm_read_path(path, farm_unpacker_write, unpacker, error) &&
+           farm_unpacker_finish(unpacker, error);
+}
+
+bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error)
+{
+    if (!unpack_file(path, blob, NULL, NULL, error)) {
+        unlink(path);
+        return false;
+    }
+    /* Replacing an equal blob would shift the offsets of whoever is reading it. */
+    if (farm_blobs_has(blobs, blob->digest)) {
+        unlink(path);
+        return true;
+    }
+    return move_in(blobs, path, blob->digest, error);
+}
+
+bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,
+                     GError **error)
+{
+    if (blob->packed.len > 0)
+        return farm_unpack_in_place(blob, sink, user, error);
+
+    g_autofree char *path = farm_blobs_path(blobs, blob->digest);
+    g_autoptr(GError) cause = NULL;
+    if (unpack_file(path, blob, sink, user, &cause))
+        return true;
+    if (blobs->mode == FARM_BLOBS_SCRATCH && farm_error_is(cause, FARM_ERROR_CORRUPT))
+        unlink(path);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+static bool start_draft(FarmBlobWriter *writer, GError **error)
+{
+    writer->draft_fd = farm_blobs_open_draft(writer->blobs, &writer->draft_path, error);
+    return writer->draft_fd >= 0 &&
+           farm_file_write(writer->held->data, writer->held->len,
+                           &(FarmFile){writer->draft_fd, writer->draft_path}, error);
+}
+
+static bool take_packed(const void *data, size_t size, void *user, GError **error)
+{
+    FarmBlobWriter *writer = user;
+    if (writer->draft_path)
+        return farm_file_write(data, size, &(FarmFile){writer->draft_fd, writer->draft_path},
+                               error);
+    g_byte_array_append(writer->held, data, size);
+    return writer->held->len <= FARM_IN_PLACE_PACKED_BYTES || start_draft(writer, error);
+}
+
+FarmBlobWriter *farm_blob_writer_new(FarmBlobs *blobs, FarmBlobPlacement placement)
+{
+    FarmBlobWriter *writer = g_new0(FarmBlobWriter, 1);
+    writer->blobs = blobs;
+    writer->placement = placement;
+    writer->packer = farm_packer_new(take_packed, writer);
+    writer->held = g_byte_array_new();
+    writer->draft_fd = -1;
+    return writer;
+}
+
+void farm_blob_writer_free(FarmBlobWriter *writer)
+{
+    if (!writer)
+        return;
+    farm_close(&writer->draft_fd);
+    if (writer->draft_path)
+        unlink(writer->draft_path);
+    g_free(writer->draft_path);
+    g_byte_array_unref(writer->held);
+    farm_packer_free(writer->packer);
+    g_free(writer);
+}
+
+bool farm_blob_writer_write(const void *data, size_t size, void *writer, GError **error)
+{
+    return farm_packer_write(data, size, ((FarmBlobWriter *)writer)->packer, error);
+}
+
+Farm__Blob *farm_blob_writer_finish(FarmBlobWriter *writer, GError **error)
+{
+    g_autoptr(Farm__Blob) blob = farm_packer_finish(writer->packer, error);
+    if (!blob)
+        return NULL;
+
+    if (writer->placement == FARM_BLOB_IN_PLACE_IF_SMALL && !writer->draft_path &&
+        blob->size <= FARM_IN_PLACE_PLAIN_BYTES) {
+        blob->packed.data = g_memdup2(writer->held->data, writer->held->len);
+        blob->packed.len = writer->held->len;
+        return g_steal_pointer(&blob);
+    }
+    if (!writer->draft_path && !start_draft(writer, error))
+        return NULL;
+    if (!move_in(writer->blobs, writer->draft_path, blob->digest, error))
+        return NULL;
+    g_clear_pointer(&writer->draft_path, g_free);
+    return g_steal_pointer(&blob);
+}
+
+bool farm_blob_writer_add(FarmBlobWriter *writer, const void *record, GError **error)
+{
+    return farm_record_write(record, farm_blob_writer_write, writer, error);
+}
+
+bool farm_blobs_read_records(const FarmBlobs *blobs, const Farm__Blob *blob,
+                             const ProtobufCMessageDescriptor *type, FarmRecordSink sink,
+                             void *user, GError **error)
+{
+    g_autoptr(FarmRecordReader) reader = farm_record_reader_new(type, sink, user);
+    return farm_blobs_read(blobs, blob, farm_record_reader_write, reader, error) &&
+           farm_record_reader_finish(reader, error);
+}

@@ -1,0 +1,56 @@
+/* A folder of packed blobs, each stored once under its digest. Safe across threads and processes:
+ * a blob appears whole or not at all. */
+#pragma once
+#include "artifacts/pack.h"
+#include "artifacts/records.h"
+
+typedef struct FarmBlobs FarmBlobs;
+
+typedef enum {
+    FARM_BLOBS_DURABLE, /* a blob is on disk before it counts as stored */
+    FARM_BLOBS_SCRATCH, /* for copies and staging, where damage is caught on reading */
+} FarmBlobsMode;
+
+/* The folder is made when the first blob is stored. */
+FarmBlobs *farm_blobs_new(const char *folder, FarmBlobsMode mode);
+/* A scratch store in the temporary folder, which freeing it removes. */
+FarmBlobs *farm_blobs_new_temporary(GError **error);
+void farm_blobs_free(FarmBlobs *blobs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmBlobs, farm_blobs_free)
+
+/* `digest` must have passed farm_is_digest(), so that a peer never chooses a path. */
+char *farm_blobs_path(const FarmBlobs *blobs, const char *digest);
+bool farm_blobs_has(const FarmBlobs *blobs, const char *digest);
+
+/* Opens a new file in the store's folder, for farm_blobs_adopt(). Returns -1 on error. */
+int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error);
+/* Checks a packed file on the same file system against `blob` and moves it in. A file that fails
+ * the check is removed. */
+bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error);
+
+/* Passes the plain bytes to the sink, from the message itself if it holds them. Damage may only
+ * show at the end, as FARM_ERROR_CORRUPT; a scratch store then drops its copy. */
+bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,
+                     GError **error);
+
+/* Writes one blob. Freeing it unfinished leaves nothing behind. */
+typedef struct FarmBlobWriter FarmBlobWriter;
+
+typedef enum {
+    FARM_BLOB_STORED,
+    FARM_BLOB_IN_PLACE_IF_SMALL,
+} FarmBlobPlacement;
+
+FarmBlobWriter *farm_blob_writer_new(FarmBlobs *blobs, FarmBlobPlacement placement);
+void farm_blob_writer_free(FarmBlobWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmBlobWriter, farm_blob_writer_free)
+
+/* A sink whose `user` is the writer. */
+bool farm_blob_writer_write(const void *data, size_t size, void *writer, GError **error);
+Farm__Blob *farm_blob_writer_finish(FarmBlobWriter *writer, GError **error);
+
+/* A blob of records (see records.h). */
+bool farm_blob_writer_add(FarmBlobWriter *writer, const void *record, GError **error);
+bool farm_blobs_read_records(const FarmBlobs *blobs, const Farm__Blob *blob,
+                             const ProtobufCMessageDescriptor *type, FarmRecordSink sink,
+                             void *user, GError **error);

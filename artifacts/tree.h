@@ -1,0 +1,31 @@
+/* A tree is a blob of TreeEntry records: a snapshot, or the artifacts of a task. Trees come from
+ * other machines, so nothing in one can reach outside the folder that it is unpacked in. */
+#pragma once
+#include "artifacts/blobs.h"
+
+/* The distinct contents that the tree's files need, as owned Farm__Blob, with checked digests. The
+ * tree itself must be in place or in `blobs`. */
+GPtrArray *farm_tree_contents(const FarmBlobs *blobs, const Farm__Blob *tree, GError **error);
+
+/* Writes the tree into `folder`, which is made if need be. Files that are in the way are replaced,
+ * and no symlink is followed. A path that is absolute, or has an empty, `.` or `..` part, is
+ * FARM_ERROR_INPUT. */
+bool farm_tree_unpack(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
+                      GError **error);
+
+/* Builds a tree, storing the contents of its files in `blobs`. Cheap if nothing is added. */
+typedef struct FarmTreeBuilder FarmTreeBuilder;
+
+FarmTreeBuilder *farm_tree_builder_new(FarmBlobs *blobs);
+void farm_tree_builder_free(FarmTreeBuilder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmTreeBuilder, farm_tree_builder_free)
+
+/* Adds what is at `source` under the relative path `name`, and all below it if it is a folder. An
+ * empty name adds a folder's contents at the top. Symlinks are kept as symlinks; sockets, pipes
+ * and devices are left out. */
+bool farm_tree_builder_add(FarmTreeBuilder *builder, const char *source, const char *name,
+                           GError **error);
+/* Whether a file could be added under this name without clashing with what was added before. */
+bool farm_tree_builder_is_free(const FarmTreeBuilder *builder, const char *name);
+/* Sets `*tree`, which is in place if it is small, and NULL if nothing was added. */
+bool farm_tree_builder_finish(FarmTreeBuilder *builder, Farm__Blob **tree, GError **error);

@@ -1,0 +1,70 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void arrange_fds(posix_spawn_file_actions_t *actions, const FarmSpawn *spawn)
+{
+    /* A source that an earlier target would overwrite is first moved out of the way. */
+    int sources[FARM_MAX_CHILD_FDS];
+    int spare = (int)spawn->n_fds;
+    for (size_t i = 0; i < spawn->n_fds; i++)
+        spare = MAX(spare, spawn->fds[i] + 1);
+    for (int i = 0; i < (int)spawn->n_fds; i++) {
+        sources[i] = spawn->fds[i];
+        if (sources[i] != FARM_NULL_FD && sources[i] < i) {
+            posix_spawn_file_actions_adddup2(actions, sources[i], spare);
+            sources[i] = spare++;
+        }
+    }
+    for (int i = 0; i < (int)spawn->n_fds; i++) {
+        if (sources[i] == FARM_NULL_FD)
+            posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0);
+        else
+            posix_spawn_file_actions_adddup2(actions, sources[i], i);
+    }
+    posix_spawn_file_actions_addclosefrom_np(actions, (int)spawn->n_fds);
+}
+
+pid_t farm_spawn(const FarmSpawn *spawn, GError **error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    arrange_fds(&actions, spawn);
+    if (spawn->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spawn->folder);
+
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+    pid_t pid = -1;
+    int cause = posix_spawnp(&pid, spawn->program ? spawn->program : spawn->argv[0], &actions,
+                             &attributes, spawn->argv, spawn->env ? spawn->env : environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause == 0)
+        return pid;
+    errno = cause;
+    farm_fail_errno(error, "cannot start %s", spawn->argv[0]);
+    return -1;
+}
+
+void farm_raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}

@@ -1,0 +1,122 @@
+#include "proto/messages.h"
+
+#include <string.h>
+#include <sys/random.h>
+#include <uuid/uuid.h>
+
+void *farm_message_new(const ProtobufCMessageDescriptor *type)
+{
+    void *message = g_malloc(type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+void *farm_message_copy(const void *message)
+{
+    if (!message)
+        return NULL;
+    g_autofree uint8_t *packed = g_malloc(farm_message_size(message) + 1);
+    size_t size = protobuf_c_message_pack(message, packed);
+    return farm_message_unpack(((const ProtobufCMessage *)message)->descriptor, packed, size);
+}
+
+void *farm_message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size)
+{
+    return protobuf_c_message_unpack(type, NULL, size, data);
+}
+
+void farm_message_free(void *message)
+{
+    protobuf_c_message_free_unpacked(message, NULL);
+}
+
+GBytes *farm_message_pack(const void *message)
+{
+    uint8_t *packed = g_malloc(farm_message_size(message) + 1);
+    return g_bytes_new_take(packed, protobuf_c_message_pack(message, packed));
+}
+
+size_t farm_message_size(const void *message)
+{
+    return protobuf_c_message_get_packed_size(message);
+}
+
+void farm_message_set_text(char **field, const char *text)
+{
+    char *old = *field;
+    *field = text && *text ? g_strdup(text) : (char *)protobuf_c_empty_string;
+    if (old != protobuf_c_empty_string)
+        g_free(old);
+}
+
+Farm__Variable *farm_variable_new(const char *name, const char *value, bool expand)
+{
+    Farm__Variable *variable = farm_message_new(&farm__variable__descriptor);
+    farm_message_set_text(&variable->name, name);
+    farm_message_set_text(&variable->value, value);
+    variable->expand = expand;
+    return variable;
+}
+
+const char *farm_verdict_name(Farm__Verdict verdict)
+{
+    static const char *const names[] = {NULL,   "pass",  "fail",      "flaky",
+                                        "skip", "error", "cancelled", "busy"};
+    return (size_t)verdict < G_N_ELEMENTS(names) ? names[verdict] : NULL;
+}
+
+const char *farm_role_name(Farm__Role role)
+{
+    static const char *const names[] = {NULL, "agent", "read", "submit", "admin"};
+    return (size_t)role < G_N_ELEMENTS(names) ? names[role] : NULL;
+}
+
+void farm_counts_add(Farm__Counts *counts, Farm__Verdict verdict)
+{
+    counts->pass += verdict == FARM__VERDICT__PASS;
+    counts->fail += verdict == FARM__VERDICT__FAIL;
+    counts->flaky += verdict == FARM__VERDICT__FLAKY;
+    counts->skip += verdict == FARM__VERDICT__SKIP;
+    counts->error += verdict == FARM__VERDICT__ERROR;
+    counts->cancelled += verdict == FARM__VERDICT__CANCELLED;
+}
+
+uint32_t farm_counts_total(const Farm__Counts *counts)
+{
+    return counts->pass + counts->fail + counts->flaky + counts->skip + counts->error +
+           counts->cancelled;
+}
+
+bool farm_is_digest(const char *text)
+{
+    return strspn(text, "0123456789abcdef") == 64 && !text[64];
+}
+
+char *farm_uuid_new(void)
+{
+    uuid_t uuid;
+    uuid_generate_random(uuid);
+    char *text = g_malloc(UUID_STR_LEN);
+    uuid_unparse_lower(uuid, text);
+    return text;
+}
+
+uint64_t farm_random_id(void)
+{
+    uint64_t id = 0;
+    while (id == 0)
+        if (getrandom(&id, sizeof id, 0) != sizeof id)
+            g_error("the kernel gives no random numbers");
+    return id;
+}
+
+char *farm_recipe_label(const Farm__Recipe *recipe)
+{
+    GString *label = g_string_new(recipe->job);
+    for (size_t i = 0; i < recipe->n_axes; i++)
+        g_string_append_printf(label, "%c%s=%s", i == 0 ? '[' : ',', recipe->axes[i]->name,
+                               recipe->axes[i]->value);
+    if (recipe->n_axes > 0)
+        g_string_append_c(label, ']');
+    return g_string_free(label, FALSE);
+}

@@ -1,0 +1,79 @@
+/* Working with the generated messages: ownership, limits and names. */
+#pragma once
+#include "base/error.h"
+#include "proto/farm.pb-c.h"
+
+enum {
+    FARM_PROTOCOL_VERSION = 1,
+
+    FARM_MAX_MESSAGE_BYTES = 4 * 1024 * 1024,
+    FARM_CHUNK_BYTES = 256 * 1024,
+    /* A blob travels in place if it is within both of these. */
+    FARM_IN_PLACE_PLAIN_BYTES = 16 * 1024,
+    FARM_IN_PLACE_PACKED_BYTES = 2 * 1024,
+
+    /* A recipe, a submission and a unit together fit one datagram to a supervisor. */
+    FARM_MAX_RECIPE_BYTES = 96 * 1024,
+    FARM_MAX_SUBMISSION_BYTES = 32 * 1024,
+    FARM_MAX_UNIT_BYTES = 32 * 1024,
+    FARM_MAX_NAME_BYTES = 4 * 1024,
+    FARM_MAX_DETAIL_BYTES = 4 * 1024,
+
+    FARM_MAX_CELLS = 10 * 1000,
+    FARM_MAX_UNITS = 2 * 1000 * 1000,
+    FARM_MAX_RETRIES = 100,
+    FARM_MAX_SLOTS = 1024,
+};
+
+/* An owned message is one that these functions returned. It may be changed in place, as long as
+ * whatever it points to comes from g_malloc. Messages on the stack only borrow. */
+void *farm_message_new(const ProtobufCMessageDescriptor *type);
+void *farm_message_copy(const void *message);
+/* NULL if the bytes are not such a message. */
+void *farm_message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size);
+void farm_message_free(void *message);
+
+GBytes *farm_message_pack(const void *message);
+size_t farm_message_size(const void *message);
+
+/* Replaces a string field of an owned message with a copy of `text`. */
+void farm_message_set_text(char **field, const char *text);
+
+/* Appends to a repeated field of pointers in an owned message, which takes the item. */
+#define FARM_MESSAGE_APPEND(message, field, item)                                                  \
+    ((message)->field = g_realloc_n((message)->field, (message)->n_##field + 1, sizeof(void *)),   \
+     (message)->field[(message)->n_##field] = (item), (void)(message)->n_##field++)
+
+#define FARM_MESSAGE_CLEANUP(Type) G_DEFINE_AUTOPTR_CLEANUP_FUNC(Type, farm_message_free)
+FARM_MESSAGE_CLEANUP(Farm__Blob)
+FARM_MESSAGE_CLEANUP(Farm__Case)
+FARM_MESSAGE_CLEANUP(Farm__Key)
+FARM_MESSAGE_CLEANUP(Farm__Page)
+FARM_MESSAGE_CLEANUP(Farm__Recipe)
+FARM_MESSAGE_CLEANUP(Farm__Reply)
+FARM_MESSAGE_CLEANUP(Farm__Request)
+FARM_MESSAGE_CLEANUP(Farm__Result)
+FARM_MESSAGE_CLEANUP(Farm__Run)
+FARM_MESSAGE_CLEANUP(Farm__ShardOrder)
+FARM_MESSAGE_CLEANUP(Farm__SlotEvent)
+FARM_MESSAGE_CLEANUP(Farm__Task)
+FARM_MESSAGE_CLEANUP(Farm__TreeEntry)
+FARM_MESSAGE_CLEANUP(Farm__Unit)
+FARM_MESSAGE_CLEANUP(Farm__UnitReport)
+
+Farm__Variable *farm_variable_new(const char *name, const char *value, bool expand);
+
+/* The lower-case words that people see. NULL for NONE, NO_ROLE and numbers that we do not know. */
+const char *farm_verdict_name(Farm__Verdict verdict);
+const char *farm_role_name(Farm__Role role);
+
+void farm_counts_add(Farm__Counts *counts, Farm__Verdict verdict);
+uint32_t farm_counts_total(const Farm__Counts *counts);
+
+bool farm_is_digest(const char *text);
+char *farm_uuid_new(void);
+/* Never 0. */
+uint64_t farm_random_id(void);
+
+/* "unit", or "slot-test[profile=kde,arch=arm]". */
+char *farm_recipe_label(const Farm__Recipe *recipe);

@@ -1,0 +1,65 @@
+#include "shard/lines.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct FarmLines {
+    FarmLineSink sink;
+    void *user;
+    GString *pending;
+    bool too_long;
+    size_t count;
+};
+
+FarmLines *farm_lines_new(FarmLineSink sink, void *user)
+{
+    FarmLines *lines = g_new0(FarmLines, 1);
+    lines->sink = sink;
+    lines->user = user;
+    lines->pending = g_string_new(NULL);
+    return lines;
+}
+
+void farm_lines_free(FarmLines *lines)
+{
+    if (!lines)
+        return;
+    g_string_free(lines->pending, TRUE);
+    g_free(lines);
+}
+
+static void end_line(FarmLines *lines)
+{
+    GString *text = lines->pending;
+    if (lines->count == 0 && g_str_has_prefix(text->str, BYTE_ORDER_MARK))
+        g_string_erase(text, 0, strlen(BYTE_ORDER_MARK));
+    if (text->len > 0 && text->str[text->len - 1] == '\r')
+        g_string_truncate(text, text->len - 1);
+
+    lines->sink(&(FarmLine){text->str, text->len, lines->too_long, ++lines->count}, lines->user);
+    g_string_truncate(text, 0);
+    lines->too_long = false;
+}
+
+void farm_lines_feed(FarmLines *lines, const char *data, size_t size)
+{
+    while (size > 0) {
+        const char *newline = memchr(data, '\n', size);
+        size_t length = newline ? (size_t)(newline - data) : size;
+        size_t room = FARM_MAX_LINE_BYTES - lines->pending->len;
+        g_string_append_len(lines->pending, data, MIN(length, room));
+        lines->too_long |= length > room;
+        if (!newline)
+            return;
+        end_line(lines);
+        data += length + 1;
+        size -= length + 1;
+    }
+}
+
+void farm_lines_finish(FarmLines *lines)
+{
+    if (lines->pending->len > 0)
+        end_line(lines);
+}

@@ -1,0 +1,59 @@
+#include "tests/support/testing.h"
+
+#include "base/files.h"
+
+#include <string.h>
+
+int run_rows(const char *group, const void *rows, size_t n_rows, size_t row_size,
+             CMUnitTestFunction function)
+{
+    g_autofree struct CMUnitTest *tests = g_new0(struct CMUnitTest, n_rows);
+    for (size_t i = 0; i < n_rows; i++) {
+        void *row = (char *)rows + i * row_size;
+        tests[i] = (struct CMUnitTest){
+            .name = *(const char **)row, .test_func = function, .initial_state = row};
+    }
+    return _cmocka_run_group_tests(group, tests, n_rows, NULL, NULL);
+}
+
+void check_contains(const char *text, const char *part, const char *file, int line)
+{
+    if (text && strstr(text, part))
+        return;
+    print_error("\"%s\" is not in \"%s\"\n", part, text ? text : "(null)");
+    _fail(file, line);
+}
+
+void check_no_error(const GError *error, const char *file, int line)
+{
+    if (!error)
+        return;
+    print_error("unexpected error: %s\n", error->message);
+    _fail(file, line);
+}
+
+void skip_for_want_of(const char *what)
+{
+    if (g_strcmp0(g_getenv("CI"), "true") == 0)
+        fail_msg("%s is missing, which CI does not allow", what);
+    print_message("skipped: %s is missing\n", what);
+    skip();
+}
+
+int scratch_folder_setup(void **state)
+{
+    *state = g_dir_make_tmp("farm-test-XXXXXX", NULL);
+    return *state ? 0 : -1;
+}
+
+int scratch_folder_teardown(void **state)
+{
+    g_autofree char *folder = *state;
+    return farm_remove_tree(folder, NULL) ? 0 : -1;
+}
+
+bool append_to_string(const void *data, size_t size, void *string, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_len(string, data, size);
+    return true;
+}
