@@ -3,7 +3,9 @@
  * In a path glob, `*`, `?` and `[...]` work as in a shell, within one part of the path, and skip
  * names that start with a dot. A part that is just `**` stands for any number of folders, none
  * included. `{a,b}` gives alternatives, and a backslash makes the next character plain. A leading
- * `./` and a trailing `/` mean nothing. */
+ * `./` and a trailing `/` mean nothing, and `.` is the root itself.
+ *
+ * Like `*`, `**` skips names that start with a dot. As the last part, it matches files too. */
 #pragma once
 #include "base/error.h"
 

@@ -1,0 +1,268 @@
+#include "base/glob.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <locale.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Every host must agree on what `?` and `[a-z]` match, whatever its own locale. */
+static bool wildcard_matches(const char *pattern, const char *text, int flags)
+{
+    static locale_t utf8;
+    static gsize is_loaded;
+    if (g_once_init_enter(&is_loaded)) {
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+        g_once_init_leave(&is_loaded, 1);
+    }
+    locale_t previous = uselocale(utf8);
+    bool matches = fnmatch(pattern, text, flags) == 0;
+    uselocale(previous);
+    return matches;
+}
+
+static const char *next_character(const char *at)
+{
+    return at + (at[0] == '\\' && at[1] ? 2 : 1);
+}
+
+/* The comma or closing brace that ends the alternative at `at`, or else the end of the text. */
+static const char *alternative_end(const char *at)
+{
+    for (int depth = 0; *at; at = next_character(at)) {
+        if (depth == 0 && (*at == ',' || *at == '}'))
+            break;
+        depth += (*at == '{') - (*at == '}');
+    }
+    return at;
+}
+
+/* The brace that closes the one at `open`. As in a shell, braces with no comma are plain: NULL. */
+static const char *closing_brace(const char *open)
+{
+    const char *end = alternative_end(open + 1);
+    if (*end != ',')
+        return NULL;
+    while (*end == ',')
+        end = alternative_end(end + 1);
+    return *end ? end : NULL;
+}
+
+static void expand_braces(const char *glob, GPtrArray *alternatives)
+{
+    for (const char *open = glob; *open; open = next_character(open)) {
+        const char *close = *open == '{' ? closing_brace(open) : NULL;
+        if (!close)
+            continue;
+        for (const char *start = open + 1, *end; start <= close; start = end + 1) {
+            end = alternative_end(start);
+            g_autofree char *choice = g_strdup_printf("%.*s%.*s%s", (int)(open - glob), glob,
+                                                      (int)(end - start), start, close + 1);
+            expand_braces(choice, alternatives);
+        }
+        return;
+    }
+    g_ptr_array_add(alternatives, g_strdup(glob));
+}
+
+static GPtrArray *alternatives_of(const char *glob)
+{
+    GPtrArray *alternatives = g_ptr_array_new_with_free_func(g_free);
+    expand_braces(glob, alternatives);
+    return alternatives;
+}
+
+/* The parts between slashes, less those that mean nothing. */
+static char **split_parts(const char *path)
+{
+    char **parts = g_strsplit(path, "/", -1);
+    size_t kept = 0;
+    for (char **part = parts; *part; part++) {
+        if (!**part || g_str_equal(*part, "."))
+            g_free(*part);
+        else
+            parts[kept++] = *part;
+    }
+    parts[kept] = NULL;
+    return parts;
+}
+
+static bool is_any_depth(const char *part)
+{
+    return g_strcmp0(part, "**") == 0;
+}
+
+static bool parts_match(char **glob, char **path, bool or_above)
+{
+    if (!*glob)
+        return !*path || or_above;
+    if (is_any_depth(*glob))
+        return parts_match(glob + 1, path, or_above) ||
+               (*path && **path != '.' && parts_match(glob, path + 1, or_above));
+    return *path && wildcard_matches(*glob, *path, FNM_PERIOD) &&
+           parts_match(glob + 1, path + 1, or_above);
+}
+
+static bool path_matches(const char *glob, const char *path, bool or_above)
+{
+    g_autoptr(GPtrArray) alternatives = alternatives_of(glob);
+    g_auto(GStrv) path_parts = split_parts(path);
+    for (size_t i = 0; i < alternatives->len; i++) {
+        const char *alternative = alternatives->pdata[i];
+        if (!*alternative || g_path_is_absolute(alternative) != g_path_is_absolute(path))
+            continue;
+        g_auto(GStrv) glob_parts = split_parts(alternative);
+        if (parts_match(glob_parts, path_parts, or_above))
+            return true;
+    }
+    return false;
+}
+
+bool farm_glob_matches(const char *glob, const char *path)
+{
+    return path_matches(glob, path, false);
+}
+
+bool farm_glob_covers(const char *glob, const char *path)
+{
+    return path_matches(glob, path, true);
+}
+
+typedef struct {
+    const char *root;
+    GHashTable *found;
+} Search;
+
+/* The one name that this part matches, or NULL if it has wildcards. */
+static char *plain_name(const char *part)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const char *at = part; *at; at = next_character(at)) {
+        if (strchr("*?[", *at))
+            return NULL;
+        g_string_append_c(name, next_character(at)[-1]);
+    }
+    return g_strdup(name->str);
+}
+
+static char *place_of(const Search *search, const char *path)
+{
+    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(search->root, path, NULL);
+}
+
+/* After a call failed: true if there is just nothing there. */
+static bool accept_absence(const char *place, GError **error)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG ||
+           farm_fail_errno(error, "cannot read %s", place);
+}
+
+static bool keep_if_present(Search *search, const char *path, GError **error)
+{
+    g_autofree char *place = place_of(search, path);
+    struct stat status;
+    if (lstat(place, &status) < 0)
+        return accept_absence(place, error);
+    g_hash_table_add(search->found, g_strdup(*path ? path : "."));
+    return true;
+}
+
+static bool is_real_folder(const Search *search, const char *path)
+{
+    g_autofree char *place = place_of(search, path);
+    struct stat status;
+    return lstat(place, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool search_from(Search *search, const char *path, char **parts, GError **error);
+
+static bool search_child(Search *search, const char *path, const char *name, char **parts,
+                         GError **error)
+{
+    g_autofree char *child = g_build_filename(path, name, NULL);
+    if (!is_any_depth(*parts))
+        return !wildcard_matches(*parts, name, FNM_PERIOD) ||
+               search_from(search, child, parts + 1, error);
+    if (*name == '.')
+        return true;
+    if (is_real_folder(search, child))
+        return search_from(search, child, parts, error);
+    return parts[1] || keep_if_present(search, child, error);
+}
+
+static bool search_children(Search *search, const char *path, char **parts, GError **error)
+{
+    g_autofree char *place = place_of(search, path);
+    g_autofree struct dirent **entries = NULL;
+    int count = scandir(place, &entries, NULL, NULL);
+    if (count < 0)
+        return accept_absence(place, error);
+
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (ok && !g_str_equal(name, ".") && !g_str_equal(name, ".."))
+            ok = search_child(search, path, name, parts, error);
+        free(entries[i]);
+    }
+    return ok;
+}
+
+/* Finds what the remaining parts match below `path`, which is empty for the root. */
+static bool search_from(Search *search, const char *path, char **parts, GError **error)
+{
+    if (!*parts)
+        return keep_if_present(search, path, error);
+
+    g_autofree char *name = plain_name(*parts);
+    if (name) {
+        g_autofree char *child = g_build_filename(path, name, NULL);
+        return search_from(search, child, parts + 1, error);
+    }
+
+    while (is_any_depth(parts[0]) && is_any_depth(parts[1]))
+        parts++;
+    /* A lone `**` means what is in the root, and not the root too. */
+    bool may_skip_part = is_any_depth(*parts) && (*path || parts[1]);
+    if (may_skip_part && !search_from(search, path, parts + 1, error))
+        return false;
+    return search_children(search, path, parts, error);
+}
+
+GPtrArray *farm_glob_find(const char *root, char *const *globs, size_t n_globs, GError **error)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Search search = {root, found};
+    for (size_t i = 0; i < n_globs; i++) {
+        g_autoptr(GPtrArray) alternatives = alternatives_of(globs[i]);
+        for (size_t j = 0; j < alternatives->len; j++) {
+            const char *glob = alternatives->pdata[j];
+            g_auto(GStrv) parts = split_parts(glob);
+            if (*glob && !search_from(&search, g_path_is_absolute(glob) ? "/" : "", parts, error))
+                return NULL;
+        }
+    }
+
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
+    for (GList *item = sorted; item; item = item->next)
+        g_ptr_array_add(paths, g_strdup(item->data));
+    return paths;
+}
+
+bool farm_glob_matches_name(const char *pattern, const char *name)
+{
+    return g_str_equal(pattern, name) || wildcard_matches(pattern, name, 0);
+}
+
+char *farm_glob_escape(const char *text)
+{
+    GString *glob = g_string_new(NULL);
+    for (const char *at = text; *at; at++) {
+        if (strchr("\\*?[]{},", *at))
+            g_string_append_c(glob, '\\');
+        g_string_append_c(glob, *at);
+    }
+    return g_string_free(glob, FALSE);
+}
