@@ -114,6 +114,8 @@ bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink si
 {
     if (blob->packed.len > 0)
         return farm_unpack_in_place(blob, sink, user, error);
+    if (!farm_is_digest(blob->digest))
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' is not a digest", blob->digest);
 
     g_autofree char *path = farm_blobs_path(blobs, blob->digest);
     g_autoptr(GError) cause = NULL;

@@ -9,7 +9,7 @@ GPtrArray *farm_tree_contents(const FarmBlobs *blobs, const Farm__Blob *tree, GE
 
 /* Writes the tree into `folder`, which is made if need be. Files that are in the way are replaced,
  * and no symlink is followed. A path that is absolute, or has an empty, `.` or `..` part, is
- * FARM_ERROR_INPUT. */
+ * FARM_ERROR_INPUT. A folder in the way of a file is an error, and is left as it is. */
 bool farm_tree_unpack(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
                       GError **error);
 
@@ -22,7 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmTreeBuilder, farm_tree_builder_free)
 
 /* Adds what is at `source` under the relative path `name`, and all below it if it is a folder. An
  * empty name adds a folder's contents at the top. Symlinks are kept as symlinks; sockets, pipes
- * and devices are left out. */
+ * and devices are left out. Folders of one name merge, and adding a source again under the same
+ * name changes nothing. Any other clash, or a name that leads outside, is FARM_ERROR_INPUT. */
 bool farm_tree_builder_add(FarmTreeBuilder *builder, const char *source, const char *name,
                            GError **error);
 /* Whether a file could be added under this name without clashing with what was added before. */

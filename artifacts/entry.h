@@ -1,0 +1,28 @@
+/* Reads what is on disk as entries of a tree, for the builder and for snapshots. */
+#pragma once
+#include "base/files.h"
+#include "proto/messages.h"
+
+#include <sys/stat.h>
+
+enum {
+    FARM_PERMISSION_BITS = 0777, /* without setuid, setgid and sticky */
+};
+
+/* Files, symlinks and folders do. Sockets, pipes and devices do not. */
+bool farm_entry_can_travel(mode_t mode);
+
+/* The entry called `path` for what is at `source`, whose mode from lstat is `mode`. A file's bytes
+ * go to the sink, and its `content` is left for the caller to set. */
+Farm__TreeEntry *farm_entry_read(const char *source, mode_t mode, const char *path, FarmSink sink,
+                                 void *user, GError **error);
+
+/* The relative path without its empty and `.` parts. One that is absolute or has a `..` part is
+ * FARM_ERROR_INPUT. */
+char *farm_entry_tidy_path(const char *path, GError **error);
+
+/* The names in a folder, sorted by bytes. */
+GPtrArray *farm_entry_names_in(const char *folder, GError **error);
+
+/* Orders an array of strings by bytes, for g_ptr_array_sort(). */
+int farm_entry_compare_paths(const void *a, const void *b);
