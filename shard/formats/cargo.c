@@ -380,15 +380,16 @@ static void *open_reader(FarmCaseSink sink, void *user)
     *reader = (Reader){
         .reading = {.sink = sink, .user = user},
         .lines = farm_lines_new(read_line, reader),
-        /* The name of a test binary ends with a hash; `cargo run` names a program without one. */
+        /* The name of a test binary ends with a hash; `cargo run` names a program without one.
+         * The bounds keep a long line from taking quadratic time. */
         .header_pattern = farm_pattern_new(
             "(?|   Doc-tests (\\S+)$|"
-            "     Running .*[/\\\\]([^/\\\\]+)-[0-9a-f]{16}(?:\\.\\w+)?(?:\\)?$|[` ]))"),
+            "     Running .{0,1000}[/\\\\]([^/\\\\]{1,255})-[0-9a-f]{16}(?:\\.\\w+)?(?:\\)?$|[` ]))"),
         .start_pattern = farm_pattern_new("^running (\\d{1,7}) tests?(?: \\(shuffle.*)?$"),
         .summary_pattern = farm_pattern_new("test result: \\w+\\. (\\d{1,7}) passed; (\\d{1,7}) "
                                             "failed; (\\d{1,7}) ignored; (\\d{1,7}) measured"),
         .verdict_pattern = farm_pattern_new(
-            "(?:ok|FAILED(?: \\(time limit exceeded\\))?|ignored(?:, (.*))?|bench: .*/iter.*)"
+            "(?:ok|FAILED(?: \\(time limit exceeded\\))?|ignored(?:, (.*))?|bench: .{0,40}/iter.*)"
             "(?: <[\\d.]+s>)?$"),
         .dots_pattern = farm_pattern_new("^[.iF]+(?: \\d+/\\d+)?$|^\\.|\\.$"),
         .label = g_strdup(""),

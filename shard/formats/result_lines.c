@@ -32,9 +32,12 @@ static char *message_of(const char *rest)
 
 static void read_result(Reader *reader, const char *text, size_t line_number)
 {
-    if (!g_str_has_prefix(text, KEYWORD " ") && !g_str_has_prefix(text, KEYWORD "\t"))
+    if (!g_str_has_prefix(text, KEYWORD))
         return;
+    /* Any kind of space, so that a pasted no-break space cannot hide a failure. */
     const char *at = text + strlen(KEYWORD);
+    if (!g_unichar_isspace(g_utf8_get_char_validated(at, -1)))
+        return;
     at += strspn(at, BLANKS);
     g_autofree char *name = g_strndup(at, strcspn(at, BLANKS));
     at += strlen(name);

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     FarmReading reading;
     FarmLines *lines;
-    GRegex *point_pattern, *plan_pattern, *directive_pattern, *suffix_pattern;
+    GRegex *point_pattern, *plan_pattern, *directive_pattern, *time_pattern;
 
     Level levels[MAX_LEVELS + 1];
     Point last;            /* its draft is NULL once no more diagnostics can follow */
@@ -116,8 +116,10 @@ static void abandon_levels(Reader *reader, size_t depth)
     }
 }
 
-static void adopt_cases(Reader *reader, const Level *subtest, const Point *parent)
+/* Returns whether any of the cases is skipped. */
+static bool adopt_cases(Reader *reader, const Level *subtest, const Point *parent)
 {
+    bool has_skip = false;
     uint64_t n_emitted = reader->reading.n_cases;
     for (size_t i = MAX(subtest->first_case, n_emitted) - n_emitted; i < reader->held->len; i++) {
         FarmDraft *child = reader->held->pdata[i];
@@ -126,9 +128,11 @@ static void adopt_cases(Reader *reader, const Level *subtest, const Point *paren
         g_string_truncate(child->name, FARM_MAX_NAME_BYTES + 1);
         if (parent->excused && child->verdict == FARM__VERDICT__FAIL)
             child->verdict = FARM__VERDICT__SKIP;
+        has_skip |= child->verdict == FARM__VERDICT__SKIP;
     }
     if (parent->excused)
         reader->last_failure = MIN(reader->last_failure, subtest->first_case);
+    return has_skip;
 }
 
 /* Ends the point's subtest. Returns whether the subtest's cases say all that the point does. */
@@ -141,11 +145,13 @@ static bool end_subtest(Reader *reader, Point *parent)
     g_autofree char *subject = g_strdup_printf("the subtest '%s'", parent->draft->name->str);
     if (!parent->excused)
         check_plan(reader, subtest, subject);
-    adopt_cases(reader, subtest, parent);
+    bool has_skip = adopt_cases(reader, subtest, parent);
     subtest->open = false;
 
     if (parent->draft->verdict == FARM__VERDICT__FAIL)
         return reader->last_failure > subtest->first_case;
+    if (parent->draft->verdict == FARM__VERDICT__SKIP)
+        return has_skip;
     return count_cases(reader) > subtest->first_case;
 }
 
@@ -222,20 +228,19 @@ static void take_directive(const Reader *reader, char *description, Point *point
 /* Takes off what bats and node-tap append, which would give a test a new name in every run. */
 static void take_timing(const Reader *reader, char *description, FarmDraft *draft)
 {
-    for (;;) {
-        g_autoptr(GMatchInfo) match = farm_pattern_match(reader->suffix_pattern, description);
-        if (!match)
-            return;
-        g_autofree char *amount = g_match_info_fetch(match, 1);
-        g_autofree char *unit = g_match_info_fetch(match, 2);
-        g_autofree char *timeout = g_match_info_fetch(match, 3);
-        cut_at_match(description, match);
-        if (*amount) {
-            draft->seconds = g_ascii_strtod(amount, NULL) / (g_str_equal(unit, "ms") ? 1e3 : 1);
-            return;
-        }
-        farm_detail_add_line(draft->message, timeout);
+    char *timeout = g_strrstr(description, " # timeout after ");
+    if (timeout && draft->verdict == FARM__VERDICT__FAIL) {
+        farm_detail_add_line(draft->message, timeout + strlen(" # "));
+        *timeout = '\0';
     }
+
+    g_autoptr(GMatchInfo) match = farm_pattern_match(reader->time_pattern, description);
+    if (!match)
+        return;
+    g_autofree char *amount = g_match_info_fetch(match, 1);
+    g_autofree char *unit = g_match_info_fetch(match, 2);
+    cut_at_match(description, match);
+    draft->seconds = g_ascii_strtod(amount, NULL) / (g_str_equal(unit, "ms") ? 1e3 : 1);
 }
 
 static void read_point(Reader *reader, const GMatchInfo *match, size_t depth)
@@ -280,12 +285,14 @@ static void read_plan(Reader *reader, const GMatchInfo *match, size_t depth)
     level->has_plan = true;
     level->plan_came_last = level->n_points > 0;
     level->n_planned = farm_match_number(match, 1);
-    if (depth > 0 || level->n_planned > 0 || level->n_points > 0)
+    /* A bare 1..0 is what bats prints when it finds no test, which nobody chose to skip. */
+    bool has_reason = strchr(g_match_info_get_string(match), '#');
+    if (depth > 0 || level->n_planned > 0 || level->n_points > 0 || !has_reason)
         return;
 
     g_autofree char *reason = g_match_info_fetch(match, 2);
     FarmDraft *everything = farm_draft_new("all tests", FARM__VERDICT__SKIP);
-    farm_detail_add_line(everything->message, reason ? reason : "");
+    farm_detail_add_line(everything->message, reason);
     hold(reader, everything);
 }
 
@@ -376,8 +383,7 @@ static void *open_reader(FarmCaseSink sink, void *user)
         .point_pattern = farm_pattern_new("^(ok|not ok)(?:\\s+(\\d+))?(?=\\s|$)(.*)"),
         .plan_pattern = farm_pattern_new("^1\\.\\.(\\d+)\\s*(?:#\\s*(?i:skip\\S*)?(.*))?$"),
         .directive_pattern = farm_pattern_new("(?i)\\s#\\s*(skip|todo)\\S*\\s*(.*)"),
-        .suffix_pattern = farm_pattern_new(
-            " (?:(?:in (?=\\d+ms)|# time=)([\\d.]+)(m?s)|# (timeout after \\d+s))$"),
+        .time_pattern = farm_pattern_new(" (?:in (?=\\d+ms)|# time=)([\\d.]+)(m?s)$"),
         .held = g_ptr_array_new_with_free_func((GDestroyNotify)farm_draft_free),
     };
     return reader;
@@ -403,7 +409,7 @@ static Farm__Result__Flaw close_reader(void *state, char **detail)
     g_regex_unref(reader->point_pattern);
     g_regex_unref(reader->plan_pattern);
     g_regex_unref(reader->directive_pattern);
-    g_regex_unref(reader->suffix_pattern);
+    g_regex_unref(reader->time_pattern);
     g_ptr_array_unref(reader->held);
     return farm_reading_end(&reader->reading, detail);
 }
