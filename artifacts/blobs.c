@@ -80,9 +80,17 @@ static bool move_in(FarmBlobs *blobs, const char *from, const char *digest, GErr
 {
     g_autofree char *to = farm_blobs_path(blobs, digest);
     g_autofree char *parent = g_path_get_dirname(to);
+    bool durable = blobs->mode == FARM_BLOBS_DURABLE;
+
+    /* Replacing an equal blob would shift the offsets of whoever is reading it. */
+    if (farm_blobs_has(blobs, digest)) {
+        unlink(from);
+        /* Whoever stored it may not have flushed its name yet. */
+        return !durable || (farm_sync_path(parent, error) && farm_sync_path(blobs->folder, error));
+    }
     if (!farm_make_folder(parent, error))
         return false;
-    if (blobs->mode == FARM_BLOBS_DURABLE)
+    if (durable)
         return farm_rename_durably(from, to, error) && farm_sync_path(blobs->folder, error);
     return rename(from, to) == 0 || farm_fail_errno(error, "cannot write %s", to);
 }
@@ -101,11 +109,6 @@ bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob
         unlink(path);
         return false;
     }
-    /* Replacing an equal blob would shift the offsets of whoever is reading it. */
-    if (farm_blobs_has(blobs, blob->digest)) {
-        unlink(path);
-        return true;
-    }
     return move_in(blobs, path, blob->digest, error);
 }
 
@@ -121,7 +124,9 @@ bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink si
     g_autoptr(GError) cause = NULL;
     if (unpack_file(path, blob, sink, user, &cause))
         return true;
-    if (blobs->mode == FARM_BLOBS_SCRATCH && farm_error_is(cause, FARM_ERROR_CORRUPT))
+    /* The damage may be in another blob, which the sink was reading. */
+    if (blobs->mode == FARM_BLOBS_SCRATCH && farm_error_is(cause, FARM_ERROR_CORRUPT) &&
+        !unpack_file(path, blob, NULL, NULL, NULL))
         unlink(path);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;

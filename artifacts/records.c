@@ -16,6 +16,10 @@ struct FarmRecordReader {
 bool farm_record_write(const void *record, FarmSink sink, void *user, GError **error)
 {
     size_t size = farm_message_size(record);
+    if (size > FARM_MAX_MESSAGE_BYTES)
+        return farm_fail(error, FARM_ERROR_INPUT, "a %s record of %zu bytes is too large",
+                         ((const ProtobufCMessage *)record)->descriptor->short_name, size);
+
     uint32_t length = GUINT32_TO_LE(size);
     g_autofree uint8_t *bytes = g_malloc(LENGTH_BYTES + size);
     memcpy(bytes, &length, LENGTH_BYTES);

@@ -81,7 +81,9 @@ bool farm_rename_durably(const char *from, const char *to, GError **error)
 bool farm_write_durably(const char *path, const char *text, GError **error)
 {
     GFileSetContentsFlags flags = G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;
-    return g_file_set_contents_full(path, text, -1, flags, 0600, error);
+    g_autoptr(GError) cause = NULL;
+    return g_file_set_contents_full(path, text, -1, flags, 0600, &cause) ||
+           farm_fail(error, FARM_ERROR_IO, "cannot write %s: %s", path, cause->message);
 }
 
 bool farm_make_folder(const char *path, GError **error)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define MAX_DURATION_MS (100.0 * 365 * 24 * 3600 * 1000)
+#define MAX_CHARACTER_BYTES 4
 
 static double unit_ms(const char *unit, size_t length)
 {
@@ -42,7 +43,8 @@ bool farm_duration_parse(const char *text, uint64_t *ms, GError **error)
         at += strspn(at, " ");
     } while (*at);
 
-    *ms = (uint64_t)(total + 0.5);
+    /* Callers take zero to mean "not set" or "never", so nothing rounds down to it. */
+    *ms = total > 0 && total < 1 ? 1 : (uint64_t)(total + 0.5);
     return true;
 }
 
@@ -60,6 +62,11 @@ char *farm_duration_text(uint64_t ms)
     return g_strdup_printf("%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
 }
 
+static bool same_letter(char a, char b)
+{
+    return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -72,9 +79,10 @@ static size_t edit_distance(const char *a, const char *b)
                 *here = i + j;
                 continue;
             }
-            bool same = g_ascii_tolower(a[i - 1]) == g_ascii_tolower(b[j - 1]);
+            bool same = same_letter(a[i - 1], b[j - 1]);
             *here = MIN(MIN(*(here - 1), *(here - columns)) + 1, *(here - columns - 1) + !same);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
                 *here = MIN(*here, *(here - 2 * columns - 2) + 1);
         }
     }
@@ -113,14 +121,16 @@ char *farm_text_suggestion(const char *typed, const char *const *candidates)
 char *farm_text_clean(const char *text, gssize size, size_t max_bytes)
 {
     size_t length = size < 0 ? strlen(text) : (size_t)size;
-    if (length <= max_bytes)
-        return g_utf8_make_valid(length ? text : "", length);
+    /* Whatever character the limit falls in ends within this many bytes of it. */
+    if (length > max_bytes)
+        length = MIN(length, max_bytes + MAX_CHARACTER_BYTES);
 
-    /* Back to the start of a character, which is at most three bytes away. */
-    for (int i = 0; i < 3 && max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80; i++)
-        max_bytes--;
-    g_autofree char *head = g_utf8_make_valid(text, max_bytes);
-    return g_strconcat(head, "…", NULL);
+    /* Cut afterwards, since each invalid byte grows to three. */
+    g_autofree char *valid = g_utf8_make_valid(length ? text : "", length);
+    if (strlen(valid) <= max_bytes)
+        return g_steal_pointer(&valid);
+    *g_utf8_find_prev_char(valid, valid + max_bytes + 1) = '\0';
+    return g_strconcat(valid, "…", NULL);
 }
 
 char *farm_text_printable(const char *text)
