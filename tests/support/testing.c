@@ -57,3 +57,25 @@ bool append_to_string(const void *data, size_t size, void *string, GError **erro
     g_string_append_len(string, data, size);
     return true;
 }
+
+void check_error(const GError *error, FarmErrorCode code, const char *part, const char *file,
+                 int line)
+{
+    check_contains(error ? error->message : NULL, part, file, line);
+    _assert_true(farm_error_is(error, code), "the error has the expected code", file, line);
+}
+
+bool refuse_bytes(const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED, void *code,
+                  GError **error)
+{
+    return farm_fail(error, GPOINTER_TO_INT(code), "the sink is full");
+}
+
+GString *noise(size_t size)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    GString *bytes = g_string_sized_new(size);
+    while (bytes->len < size)
+        g_string_append_c(bytes, (char)g_rand_int(random));
+    return bytes;
+}

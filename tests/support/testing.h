@@ -33,3 +33,13 @@ int scratch_folder_teardown(void **state);
 
 /* A sink whose `user` is a GString. */
 bool append_to_string(const void *data, size_t size, void *string, GError **error);
+
+#define assert_error(error, code, part) check_error((error), (code), (part), __FILE__, __LINE__)
+void check_error(const GError *error, FarmErrorCode code, const char *part, const char *file,
+                 int line);
+
+/* A sink that always fails, with "the sink is full" and the FarmErrorCode that `user` holds. */
+bool refuse_bytes(const void *data, size_t size, void *code, GError **error);
+
+/* Bytes that do not compress, and are the same each time. */
+GString *noise(size_t size);
