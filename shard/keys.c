@@ -1,0 +1,87 @@
+#include "shard/keys.h"
+
+#include "base/text.h"
+
+const char *const farm_unit_keys[] = {"name", "env", "timeout", NULL};
+const char *const farm_reserved_unit_keys[] = {"needs", "group", NULL};
+
+bool farm_key_check_reserved(const char *key, const char *const *reserved, GError **error)
+{
+    return !g_strv_contains(reserved, key) ||
+           farm_fail(error, FARM_ERROR_INPUT, "'%s' is not supported by this version of farm", key);
+}
+
+bool farm_variable_check_name(const char *name, GError **error)
+{
+    if (!farm_is_variable_name(name)) {
+        g_autofree char *shown = farm_text_printable(name);
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' is not a variable name; use letters, digits and '_', and no digit "
+                         "at the start",
+                         shown);
+    }
+    if (g_str_has_prefix(name, "FARM_"))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' cannot be set: names that start with FARM_ are farm's own", name);
+    return true;
+}
+
+bool farm_key_is_ignored(const char *key)
+{
+    return g_str_has_prefix(key, "x-");
+}
+
+bool farm_key_check(const FarmYaml *entry, const char *const *known, const char *const *reserved,
+                    GError **error)
+{
+    if (!farm_key_check_reserved(entry->key, reserved, error))
+        return farm_yaml_blame(entry, error);
+    return farm_yaml_check_key(entry, known, error);
+}
+
+bool farm_read_timeout(const FarmYaml *node, uint64_t *ms, GError **error)
+{
+    if (!farm_yaml_duration(node, ms, error))
+        return false;
+    return *ms > 0 || farm_yaml_fail(node, error, "'%s' must be more than zero", node->key);
+}
+
+static bool leaves_folder(const char *glob)
+{
+    /* Each alternative in braces may be a part of its own. */
+    g_auto(GStrv) parts = g_strsplit_set(glob, "/{,}", -1);
+    return *glob == '/' || g_str_has_prefix(glob, "{/") ||
+           g_strv_contains((const char *const *)parts, "..");
+}
+
+static GStrv read_globs(const FarmYaml *node, bool confined, GError **error)
+{
+    g_autoptr(GPtrArray) texts = farm_yaml_texts(node, error);
+    if (!texts)
+        return NULL;
+    g_auto(GStrv) globs = g_new0(char *, texts->len + 1);
+    for (size_t i = 0; i < texts->len; i++) {
+        const FarmYaml *glob = texts->pdata[i];
+        if (!*glob->text) {
+            farm_yaml_fail(glob, error, "'%s' has an empty glob", node->key);
+            return NULL;
+        }
+        if (confined && leaves_folder(glob->text)) {
+            farm_yaml_fail(glob, error, "'%s' takes relative globs without '..', not '%s'",
+                           node->key, glob->text);
+            return NULL;
+        }
+        globs[i] = g_strdup(glob->text);
+    }
+    return g_steal_pointer(&globs);
+}
+
+GStrv farm_read_globs(const FarmYaml *node, GError **error)
+{
+    return read_globs(node, false, error);
+}
+
+GStrv farm_read_project_globs(const FarmYaml *node, GError **error)
+{
+    return read_globs(node, true, error);
+}

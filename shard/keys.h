@@ -1,0 +1,23 @@
+/* Rules for keys and values that several parts of the job file, and listings, have in common. */
+#pragma once
+#include "base/yaml.h"
+
+/* Lists of keys end with NULL. A reserved key has a meaning that farm cannot honour yet. */
+extern const char *const farm_unit_keys[];
+extern const char *const farm_reserved_unit_keys[];
+
+/* These errors name no place. */
+bool farm_key_check_reserved(const char *key, const char *const *reserved, GError **error);
+bool farm_variable_check_name(const char *name, GError **error);
+
+/* Whether the key is the user's own, such as a home for anchors. */
+bool farm_key_is_ignored(const char *key);
+bool farm_key_check(const FarmYaml *entry, const char *const *known, const char *const *reserved,
+                    GError **error);
+
+/* A duration above zero, since zero means "not set" in messages. */
+bool farm_read_timeout(const FarmYaml *node, uint64_t *ms, GError **error);
+
+/* One glob or a list of them. The second kind cannot leave the project's folder. */
+GStrv farm_read_globs(const FarmYaml *node, GError **error);
+GStrv farm_read_project_globs(const FarmYaml *node, GError **error);
