@@ -1,0 +1,21 @@
+/* One job of a job file: its matrix, its overrides, and the cells that they give. A job borrows
+ * from the YAML document. */
+#pragma once
+#include "shard/jobfile.h"
+#include "shard/matrix.h"
+
+typedef struct {
+    const char *name;
+    bool is_default;
+    FarmMatrix *matrix;
+    GPtrArray *sections; /* its own keys, then each override */
+} FarmJob;
+
+/* Reads an entry of `jobs`, and checks every cell of it. */
+FarmJob *farm_job_read(const FarmYaml *entry, GError **error);
+void farm_job_free(FarmJob *job);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmJob, farm_job_free)
+
+/* How many units the cell has before any host lists them. */
+size_t farm_job_count_units(const FarmJob *job, size_t cell);
+FarmPlannedCell *farm_job_plan_cell(const FarmJob *job, size_t cell, GError **error);

@@ -1,0 +1,143 @@
+/* The top level of the file. A job is read in job.c, and its keys in recipe.c. */
+#include "shard/jobfile.h"
+
+#include "shard/choice.h"
+#include "shard/keys.h"
+
+#include <string.h>
+
+struct FarmJobFile {
+    FarmYamlDocument *document;
+    FarmProjectSettings settings;
+    GPtrArray *jobs; /* FarmJob */
+};
+
+static bool check_top_level(const FarmYaml *root, GError **error)
+{
+    static const char *const known[] = {"project", "jobs", "snapshot", NULL};
+    static const char *const reserved[] = {"images", NULL};
+    if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
+        return false;
+    for (size_t i = 0; i < root->n_items; i++) {
+        const FarmYaml *entry = root->items[i];
+        if (!farm_key_is_ignored(entry->key) && !farm_key_check(entry, known, reserved, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_project(FarmProjectSettings *settings, const FarmYaml *root, GError **error)
+{
+    const FarmYaml *project = farm_yaml_find(root, "project");
+    if (!project)
+        return true;
+    if (!farm_yaml_expect(project, FARM_YAML_TEXT, error))
+        return false;
+    if (!*project->text || strlen(project->text) > FARM_MAX_NAME_BYTES)
+        return farm_yaml_fail(project, error, "'project' needs a name of 1 to %d bytes",
+                              FARM_MAX_NAME_BYTES);
+    settings->project = g_strdup(project->text);
+    return true;
+}
+
+static bool read_snapshot_globs(const FarmYaml *snapshot, const char *key, GStrv *globs,
+                                GError **error)
+{
+    const FarmYaml *node = snapshot ? farm_yaml_find(snapshot, key) : NULL;
+    *globs = node ? farm_read_project_globs(node, error) : g_new0(char *, 1);
+    return *globs != NULL;
+}
+
+static bool read_snapshot(FarmProjectSettings *settings, const FarmYaml *root, GError **error)
+{
+    static const char *const known[] = {"include", "exclude", "git", NULL};
+    const FarmYaml *snapshot = farm_yaml_find(root, "snapshot");
+    const FarmYaml *git = snapshot ? farm_yaml_find(snapshot, "git") : NULL;
+    return (!snapshot || farm_yaml_check_keys(snapshot, known, error)) &&
+           read_snapshot_globs(snapshot, "include", &settings->snapshot_include, error) &&
+           read_snapshot_globs(snapshot, "exclude", &settings->snapshot_exclude, error) &&
+           (!git || farm_yaml_bool(git, &settings->snapshot_git, error));
+}
+
+static bool read_jobs(GPtrArray *jobs, const FarmYaml *root, GError **error)
+{
+    const FarmYaml *map = farm_yaml_find(root, "jobs");
+    if (!map)
+        return farm_yaml_fail(root, error, "the file has no 'jobs'");
+    if (!farm_yaml_expect(map, FARM_YAML_MAP, error))
+        return false;
+    for (size_t i = 0; i < map->n_items; i++) {
+        if (farm_key_is_ignored(map->items[i]->key))
+            continue;
+        FarmJob *job = farm_job_read(map->items[i], error);
+        if (!job)
+            return false;
+        g_ptr_array_add(jobs, job);
+    }
+    return jobs->len > 0 || farm_yaml_fail(map, error, "'jobs' needs at least one job");
+}
+
+FarmJobFile *farm_job_file_parse(const char *name, const char *text, size_t size, GError **error)
+{
+    g_autoptr(FarmJobFile) file = g_new0(FarmJobFile, 1);
+    file->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)farm_job_free);
+    file->document = farm_yaml_parse(name, text, size, error);
+    if (!file->document)
+        return NULL;
+
+    const FarmYaml *root = farm_yaml_root(file->document);
+    if (!check_top_level(root, error) || !read_project(&file->settings, root, error) ||
+        !read_snapshot(&file->settings, root, error) || !read_jobs(file->jobs, root, error))
+        return NULL;
+    return g_steal_pointer(&file);
+}
+
+void farm_job_file_free(FarmJobFile *file)
+{
+    if (!file)
+        return;
+    g_ptr_array_unref(file->jobs);
+    g_free(file->settings.project);
+    g_strfreev(file->settings.snapshot_include);
+    g_strfreev(file->settings.snapshot_exclude);
+    farm_yaml_document_free(file->document);
+    g_free(file);
+}
+
+const FarmProjectSettings *farm_job_file_settings(const FarmJobFile *file)
+{
+    return &file->settings;
+}
+
+static bool check_unit_count(const GArray *cells, GError **error)
+{
+    size_t n_units = 0;
+    for (size_t i = 0; i < cells->len; i++) {
+        const FarmChosenCell *chosen = &g_array_index(cells, FarmChosenCell, i);
+        n_units += farm_job_count_units(chosen->job, chosen->cell);
+    }
+    return n_units <= FARM_MAX_UNITS ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "the run has %zu units, past the limit of %d; name fewer jobs or use --set",
+                     n_units, FARM_MAX_UNITS);
+}
+
+GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice, GError **error)
+{
+    g_autoptr(GArray) cells = farm_choose_cells(file->jobs, choice, error);
+    if (!cells || !check_unit_count(cells, error)) {
+        g_prefix_error(error, "%s: ", farm_yaml_root(file->document)->file);
+        return NULL;
+    }
+
+    g_autoptr(GPtrArray) plan =
+        g_ptr_array_new_with_free_func((GDestroyNotify)farm_planned_cell_free);
+    for (size_t i = 0; i < cells->len; i++) {
+        const FarmChosenCell *chosen = &g_array_index(cells, FarmChosenCell, i);
+        FarmPlannedCell *planned = farm_job_plan_cell(chosen->job, chosen->cell, error);
+        if (!planned)
+            return NULL;
+        g_ptr_array_add(plan, planned);
+    }
+    return g_steal_pointer(&plan);
+}

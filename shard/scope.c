@@ -1,0 +1,171 @@
+#include "shard/scope.h"
+
+#include "base/glob.h"
+#include "base/text.h"
+#include "proto/messages.h"
+
+#include <string.h>
+
+typedef struct {
+    bool is_axis;
+    const char *value;     /* NULL: open */
+    const char *host_name; /* a variable in the value that only the host knows */
+} Binding;
+
+struct FarmScope {
+    GHashTable *bindings;
+    GPtrArray *memory;
+};
+
+/* One pass over one text, and what it came across. */
+typedef struct {
+    FarmScope *scope;
+    FarmExpansion how;
+    size_t added_bytes;
+    bool needs_open_value;
+    const char *unknown;
+    const char *unknown_through; /* the variable whose value holds `unknown` */
+} Pass;
+
+FarmScope *farm_scope_new(void)
+{
+    FarmScope *scope = g_new0(FarmScope, 1);
+    scope->bindings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    scope->memory = g_ptr_array_new_with_free_func(g_free);
+    return scope;
+}
+
+void farm_scope_free(FarmScope *scope)
+{
+    if (!scope)
+        return;
+    g_hash_table_unref(scope->bindings);
+    g_ptr_array_unref(scope->memory);
+    g_free(scope);
+}
+
+static void *keep(FarmScope *scope, void *memory)
+{
+    g_ptr_array_add(scope->memory, memory);
+    return memory;
+}
+
+static void bind_name(FarmScope *scope, const char *name, Binding binding)
+{
+    g_hash_table_insert(scope->bindings, (char *)name, g_memdup2(&binding, sizeof binding));
+}
+
+void farm_scope_add_axis(FarmScope *scope, const char *name, const char *value)
+{
+    bind_name(scope, name, (Binding){.is_axis = true, .value = value});
+}
+
+void farm_scope_add_open_variable(FarmScope *scope, const char *name)
+{
+    if (!g_hash_table_contains(scope->bindings, name))
+        bind_name(scope, name, (Binding){0});
+}
+
+bool farm_scope_has_axis(const FarmScope *scope, const char *name)
+{
+    const Binding *binding = g_hash_table_lookup(scope->bindings, name);
+    return binding && binding->is_axis;
+}
+
+static char *look_up(const char *name, void *user)
+{
+    Pass *pass = user;
+    const Binding *binding = g_hash_table_lookup(pass->scope->bindings, name);
+    if (!pass->unknown && (!binding || binding->host_name)) {
+        const char *kept_name = keep(pass->scope, g_strdup(name));
+        pass->unknown = binding ? binding->host_name : kept_name;
+        pass->unknown_through = binding ? kept_name : NULL;
+    }
+    pass->needs_open_value |= binding && !binding->value;
+    if (!binding || !binding->value)
+        return NULL;
+
+    /* Each variable can double the one before it, so stop before the memory is spent. */
+    pass->added_bytes += strlen(binding->value);
+    if (pass->added_bytes > FARM_MAX_RECIPE_BYTES)
+        return NULL;
+    return pass->how == FARM_EXPAND_GLOB ? farm_glob_escape(binding->value)
+                                         : g_strdup(binding->value);
+}
+
+static const char *run_pass(Pass *pass, const FarmYaml *node, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(node->text);
+    if (pass->how == FARM_EXPAND_UNIT_NAME)
+        g_string_replace(text, "$$", "$$$$", 0);
+    const char *expanded = keep(pass->scope, farm_text_expand(text->str, look_up, pass));
+    if (pass->added_bytes <= FARM_MAX_RECIPE_BYTES)
+        return expanded;
+    farm_yaml_fail(node, error, "the variables in '%s' expand to more than %d KiB", node->key,
+                   FARM_MAX_RECIPE_BYTES / 1024);
+    return NULL;
+}
+
+bool farm_scope_add_variable(FarmScope *scope, const FarmYaml *entry, GError **error)
+{
+    Pass pass = {.scope = scope, .how = FARM_EXPAND_TEXT};
+    const char *value = run_pass(&pass, entry, error);
+    if (!value)
+        return false;
+    bind_name(scope, entry->key, (Binding){.value = value, .host_name = pass.unknown});
+    return true;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool fail_unknown(const Pass *pass, const FarmYaml *node, GError **error)
+{
+    if (pass->unknown_through)
+        return farm_yaml_fail(node, error,
+                              "'%s' cannot use $%s, whose value holds $%s, which only a host knows",
+                              node->key, pass->unknown_through, pass->unknown);
+
+    guint n_names = 0;
+    g_autofree const char **names =
+        (const char **)g_hash_table_get_keys_as_array(pass->scope->bindings, &n_names);
+    qsort(names, n_names, sizeof *names, compare_names);
+    g_autofree char *suggestion = farm_text_suggestion(pass->unknown, names);
+    return farm_yaml_fail(node, error, "$%s in '%s' is neither an axis nor in the job's 'env'%s",
+                          pass->unknown, node->key, suggestion);
+}
+
+static bool expand_text(FarmScope *scope, FarmYaml *node, FarmExpansion how, GError **error)
+{
+    Pass pass = {.scope = scope, .how = how};
+    const char *text = run_pass(&pass, node, error);
+    if (!text)
+        return false;
+    if (pass.unknown && how != FARM_EXPAND_UNIT_NAME)
+        return fail_unknown(&pass, node, error);
+    if (pass.needs_open_value && how != FARM_EXPAND_UNIT_NAME)
+        return farm_fail(error, FARM_ERROR_NOT_FOUND, "'%s' depends on the cell", node->key);
+    node->text = text;
+    return true;
+}
+
+const FarmYaml *farm_scope_expand(FarmScope *scope, const FarmYaml *node, FarmExpansion how,
+                                  GError **error)
+{
+    if (how == FARM_EXPAND_NOTHING || (node->n_items == 0 && !strchr(node->text, '$')))
+        return node;
+
+    FarmYaml *copy = keep(scope, g_memdup2(node, sizeof *node));
+    if (node->kind == FARM_YAML_TEXT)
+        return expand_text(scope, copy, how, error) ? copy : NULL;
+
+    copy->items = keep(scope, g_new(const FarmYaml *, node->n_items));
+    for (size_t i = 0; i < node->n_items; i++) {
+        copy->items[i] = farm_scope_expand(scope, node->items[i], how, error);
+        if (!copy->items[i])
+            return NULL;
+    }
+    return copy;
+}

@@ -1,0 +1,14 @@
+/* What a job file says about single units: the `units` list, and overrides that pick units. */
+#pragma once
+#include "proto/messages.h"
+#include "shard/scope.h"
+
+/* Whether the node can be the `env` of a job, a unit or a rule. */
+bool farm_env_check(const FarmYaml *env, const FarmScope *scope, GError **error);
+
+/* Appends a Farm__Unit for each item of the list. */
+bool farm_units_read(const FarmYaml *list, FarmScope *scope, GPtrArray *units, GError **error);
+
+/* Appends a rule to the recipe. `globs` is the `unit` in the override's `when`. */
+bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmScope *scope,
+                         Farm__Recipe *recipe, GError **error);

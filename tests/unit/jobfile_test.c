@@ -1,0 +1,383 @@
+/* What good job files plan, and what the command line picks from them. */
+#include "shard/jobfile.h"
+#include "tests/support/testing.h"
+
+#include <string.h>
+
+/* A file whose one job, j, has these keys beside `run`. */
+#define JOB(keys) "jobs: {j: {run: r, " keys "}}"
+
+/* ---- Plans as text ---- */
+
+/* A value that the host must not expand is in quotes. */
+static void add_env(GString *out, Farm__Variable *const *env, size_t n_env)
+{
+    for (size_t i = 0; i < n_env; i++)
+        g_string_append_printf(out, env[i]->expand ? " %s=%s" : " %s='%s'", env[i]->name,
+                               env[i]->value);
+}
+
+static void add_words(GString *out, const char *key, char *const *words, size_t n_words)
+{
+    for (size_t i = 0; i < n_words; i++)
+        g_string_append_printf(out, "%s%s%s", i == 0 ? key : "|", i == 0 ? ":" : "", words[i]);
+}
+
+static void add_text(GString *out, const char *key, const char *text, const char *usual)
+{
+    if (!g_str_equal(text, usual))
+        g_string_append_printf(out, " %s:%s", key, text);
+}
+
+static void add_number(GString *out, const char *key, uint64_t number, uint64_t usual)
+{
+    if (number != usual)
+        g_string_append_printf(out, " %s:%" G_GUINT64_FORMAT, key, number);
+}
+
+/* Only what differs from the documented defaults. */
+static void add_recipe(GString *out, const Farm__Recipe *recipe)
+{
+    g_autofree char *label = farm_recipe_label(recipe);
+    g_string_append(out, label);
+    for (size_t i = 0; i < recipe->n_axes; i++)
+        assert_false(recipe->axes[i]->expand);
+    add_env(out, recipe->env, recipe->n_env);
+
+    g_autoptr(GString) shell = g_string_new(NULL);
+    add_words(shell, " shell", recipe->shell, recipe->n_shell);
+    g_string_append(out, g_str_equal(shell->str, " shell:sh|-c") ? "" : shell->str);
+    add_text(out, "run", recipe->run, "r");
+    add_text(out, "setup", recipe->setup, "");
+    add_text(out, "teardown", recipe->teardown, "");
+    add_text(out, "list", recipe->list, "");
+    add_words(out, " files", recipe->files, recipe->n_files);
+    add_text(out, "format", recipe->format, "exit");
+    add_words(out, " results", recipe->results, recipe->n_results);
+    add_words(out, " artifacts", recipe->artifacts, recipe->n_artifacts);
+    add_number(out, "timeout", recipe->timeout_ms, 3600000);
+    add_number(out, "setup_timeout", recipe->setup_timeout_ms, 3600000);
+    add_text(out, "signal", recipe->stop_signal, "TERM");
+    add_number(out, "grace", recipe->stop_grace_ms, 5000);
+    add_number(out, "retries", recipe->retries, 0);
+    add_number(out, "flaky_fails", recipe->flaky_fails, 0);
+    add_number(out, "require_run", recipe->require_run, 0);
+    add_number(out, "allow_empty", recipe->allow_empty, 0);
+    for (size_t i = 0; i < recipe->n_exit_codes; i++)
+        g_string_append_printf(out, " %u:%s", recipe->exit_codes[i]->code,
+                               farm_verdict_name(recipe->exit_codes[i]->verdict));
+    for (size_t i = 0; i < recipe->n_unit_rules; i++) {
+        const Farm__UnitRule *rule = recipe->unit_rules[i];
+        add_words(out, " (rule", rule->globs, rule->n_globs);
+        add_env(out, rule->env, rule->n_env);
+        add_number(out, "timeout", rule->timeout_ms, 0);
+        g_string_append_c(out, ')');
+    }
+}
+
+static void add_cell(GString *out, const FarmPlannedCell *cell)
+{
+    add_recipe(out, cell->recipe);
+    for (size_t i = 0; i < cell->units->len; i++) {
+        const Farm__Unit *unit = cell->units->pdata[i];
+        g_string_append_printf(out, " <%s", unit->name);
+        add_env(out, unit->env, unit->n_env);
+        add_number(out, "timeout", unit->timeout_ms, 0);
+        g_string_append_c(out, '>');
+    }
+}
+
+static FarmJobFile *parse(const char *text)
+{
+    g_autoptr(GError) error = NULL;
+    FarmJobFile *file = farm_job_file_parse("farm.yaml", text, strlen(text), &error);
+    assert_no_error(error);
+    return file;
+}
+
+/* The cells, or else the error. */
+static char *describe_plan(const char *text, const FarmChoice *choice)
+{
+    g_autoptr(FarmJobFile) file = parse(text);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) plan = farm_job_file_plan(file, choice, &error);
+    if (!plan)
+        return g_strdup(error->message);
+    GString *out = g_string_new(NULL);
+    for (size_t i = 0; i < plan->len; i++) {
+        g_string_append(out, i > 0 ? "; " : "");
+        add_cell(out, plan->pdata[i]);
+    }
+    return g_string_free(out, FALSE);
+}
+
+/* ---- Keys ---- */
+
+static const struct plan_case {
+    const char *name;
+    const char *text;
+    const char *expected;
+} plans[] = {
+    {"a bare job is one unit with the defaults", JOB(""), "j <j>"},
+    {"units as names and maps", JOB("units: [007, {name: b, env: {X: $HOME}, timeout: 2s}]"),
+     "j <007> <b X=$HOME timeout:2000>"},
+    {"no units", JOB("units: []"), "j"},
+    {"files", JOB("files: [a/*.sh, '**/b..c']"), "j files:a/*.sh|**/b..c"},
+    {"commands are never expanded", JOB("env: {A: a}, list: l $A, setup: s $$, teardown: t $B"),
+     "j A=a setup:s $$ teardown:t $B list:l $A"},
+    {"a shell of one word gets -c", JOB("shell: bash"), "j shell:bash|-c <j>"},
+    {"a shell is split into words", JOB("shell: \"'my sh' -e -c\""), "j shell:my sh|-e|-c <j>"},
+    {"a shell as a list", JOB("shell: [my sh, -ec]"), "j shell:my sh|-ec <j>"},
+    {"env keeps its spelling", JOB("env: {A: no, B: 3.10, C: , D: $$x}"),
+     "j A=no B=3.10 C= D=$$x <j>"},
+    {"a short timeout leaves setup an hour", JOB("timeout: 90"), "j timeout:90000 <j>"},
+    {"a long timeout extends setup", JOB("timeout: 2h"),
+     "j timeout:7200000 setup_timeout:7200000 <j>"},
+    {"setup_timeout", JOB("setup_timeout: 1s"), "j setup_timeout:1000 <j>"},
+    {"a signal with SIG", JOB("stop: {signal: SIGINT}"), "j signal:INT <j>"},
+    {"a signal in lower case", JOB("stop: {signal: usr1, grace: 0}"), "j signal:USR1 grace:0 <j>"},
+    {"a signal by number", JOB("stop: {signal: 9}"), "j signal:KILL <j>"},
+    {"verdict settings", JOB("retries: 100, flaky: fail, require_run: true"),
+     "j retries:100 flaky_fails:1 require_run:1 <j>"},
+    {"allow_empty", JOB("allow_empty: true, flaky: pass"), "j allow_empty:1 <j>"},
+    {"exit codes",
+     JOB("exit_codes: {0: fail, 1: pass, 2: error, 3: flaky, 75: busy, 4294967295: skip}"),
+     "j 0:fail 1:pass 2:error 3:flaky 75:busy 4294967295:skip <j>"},
+    {"results and artifacts are left to the host",
+     JOB("format: junit, results: $FARM_OUT/*.xml, artifacts: [$X, b]"),
+     "j format:junit results:$FARM_OUT/*.xml artifacts:$X|b <j>"},
+    {"x- keys and merges",
+     "x-a: &a {run: r, anything: 1}\n"
+     "jobs: {x-b: &b {run: r, retries: 2, x-c: []}, j: {<<: *b, timeout: 1}}",
+     "j timeout:1000 retries:2 <j>"},
+    {"an odd job name", "jobs: {'é $(x)': {run: r}}", "é $(x) <é $(x)>"},
+
+    {"the first axis varies slowest", JOB("units: [], matrix: {a: [1, 2], b: x, c: [3.10, '']}"),
+     "j[a=1,b=x,c=3.10]; j[a=1,b=x,c=]; j[a=2,b=x,c=3.10]; j[a=2,b=x,c=]"},
+    {"exclude by part, list and alias",
+     JOB("units: [], matrix: {a: [1, 2, 3], b: [x, y]}, aliases: {a: {one: 1}},"
+         "exclude: [{a: 3}, {a: [one, 2], b: x}]"),
+     "j[a=1,b=y]; j[a=2,b=y]"},
+
+    {"overrides apply in order",
+     JOB("units: [], matrix: {a: [1, 2, 3]}, aliases: {a: {two: 2}},"
+         "overrides: [{when: {a: [1, 2]}, run: x}, {when: {a: two}, run: y}]"),
+     "j[a=1] run:x; j[a=2] run:y; j[a=3]"},
+    {"env merges by name and stop by field",
+     JOB("matrix: {a: 1}, env: {A: 1, B: 1}, stop: {signal: INT, grace: 1s},"
+         "overrides: [{when: {a: 1}, env: {C: 2, A: 2}, stop: {grace: 2s}}]"),
+     "j[a=1] A=2 B=1 C=2 signal:INT grace:2000 <j>"},
+    {"other keys are replaced whole",
+     JOB("matrix: {a: 1}, setup: s, artifacts: x, exit_codes: {1: skip},"
+         "overrides: [{when: {a: 1}, setup: , artifacts: y, exit_codes: {2: skip}}]"),
+     "j[a=1] artifacts:y 2:skip <j>"},
+    {"one source of units replaces another",
+     JOB("matrix: {a: [1, 2, 3]}, files: f,"
+         "overrides: [{when: {a: 2}, units: [u]}, {when: {a: 3}, list: l}]"),
+     "j[a=1] files:f; j[a=2] <u>; j[a=3] list:l"},
+    {"overrides may supply run", "jobs: {j: {matrix: {a: 1}, overrides: [{when: {a: 1}, run: x}]}}",
+     "j[a=1] run:x <j>"},
+    {"picking units makes a rule and leaves the job alone",
+     JOB("matrix: {a: [1, 2]}, overrides: [{when: {unit: [s*, t]}, timeout: 1},"
+         "{when: {a: 2, unit: u$a}, env: {X: $a}}]"),
+     "j[a=1] (rule:s*|t timeout:1000) <j>; j[a=2] (rule:s*|t timeout:1000) (rule:u2 X=$a) <j>"},
+
+    {"axes and env expand in settings",
+     JOB("matrix: {n: 2}, env: {F: tap, T: '${n}s'}, format: $F, timeout: $T, retries: $n,"
+         "shell: sh$n, stop: {grace: $n}"),
+     "j[n=2] F=tap T=${n}s shell:sh2|-c format:tap timeout:2000 grace:2000 retries:2 <j>"},
+    {"a value in a glob matches only itself", JOB("matrix: {a: 'x*'}, files: $a/$$*"),
+     "j[a=x*] files:x\\*/$*"},
+    {"an axis value is not expanded again", JOB("matrix: {a: $b, b: x}, units: [$a]"),
+     "j[a=$b,b=x] <$b>"},
+    {"a unit's name changes only by known names",
+     JOB("matrix: {a: 1}, env: {E: e$a}, units: ['$a ${E} $(x) $HOME $$ $$a ${a $']"),
+     "j[a=1] E=e$a <1 e1 $(x) $HOME $$ $$a ${a $>"},
+    {"a replaced value need not suit the cell",
+     JOB("units: [], matrix: {f: [tap, own]}, format: $f,"
+         "overrides: [{when: {f: own}, format: exit}]"),
+     "j[f=tap] format:tap; j[f=own]"},
+    {"a setting may use the env of an override",
+     JOB("matrix: {a: 1}, retries: $N, overrides: [{when: {a: 1}, env: {N: 3}}]"),
+     "j[a=1] N=3 retries:3 <j>"},
+};
+
+static void test_plan(void **state)
+{
+    const struct plan_case *c = *state;
+    g_autofree char *actual = describe_plan(c->text, &(FarmChoice){0});
+    assert_string_equal(actual, c->expected);
+}
+
+/* ---- The command line ---- */
+
+static const char project[] =
+    "x-job: &job {run: r, units: []}\n"
+    "jobs:\n"
+    "  lint: *job\n"
+    "  desk: {<<: *job, matrix: {de: [gnome, plasma]}, aliases: {de: {kde: plasma}}}\n"
+    "  boot: {<<: *job, matrix: {de: [gnome, niri], fw: [bios, uefi]},\n"
+    "         exclude: [{de: niri, fw: bios}]}\n"
+    "  slow: {<<: *job, default: false, matrix: {opt: ['', 'a,b']}}\n";
+
+static const struct choice_case {
+    const char *name;
+    const char *text;
+    char *jobs[4];
+    char *sets[3];
+    const char *expected;
+} choices[] = {
+    {"no names leave out default: false", project, {0}, {"de=niri"}, "lint; boot[de=niri,fw=uefi]"},
+    {"named jobs come once, in the file's order",
+     project,
+     {"slow", "lint", "slow"},
+     {0},
+     "lint; slow[opt=]; slow[opt=a,b]"},
+    {"an alias gives the real value", project, {0}, {"de=kde"}, "lint; desk[de=plasma]"},
+    {"values add up",
+     project,
+     {"desk"},
+     {"de=kde", "de=gnome,plasma"},
+     "desk[de=gnome]; desk[de=plasma]"},
+    {"axes narrow each other",
+     project,
+     {"boot"},
+     {"de=gnome", "fw=uefi"},
+     "boot[de=gnome,fw=uefi]"},
+    {"each job takes the values it has",
+     project,
+     {"desk", "boot"},
+     {"de=kde,niri"},
+     "desk[de=plasma]; boot[de=niri,fw=uefi]"},
+    {"a value with a comma", project, {"slow"}, {"opt=a,b"}, "slow[opt=a,b]"},
+    {"an empty value", project, {"slow"}, {"opt="}, "slow[opt=]"},
+    {"an axis of a job that is not chosen", project, {"lint"}, {"de=any"}, "lint"},
+    {"a mistyped job",
+     project,
+     {"lnit"},
+     {0},
+     "farm.yaml: there is no job 'lnit'; did you mean 'lint'?"},
+    {"a mistyped axis",
+     project,
+     {0},
+     {"otp=1"},
+     "farm.yaml: no job has an axis 'otp'; did you mean 'opt'?"},
+    {"a file without axes", JOB(""), {0}, {"a=1"}, "farm.yaml: no job has an axis 'a'"},
+    {"a mistyped value",
+     project,
+     {0},
+     {"de=gnome,plsma"},
+     "farm.yaml: axis 'de' has no value 'plsma'; did you mean 'plasma'?"},
+    {"a value of a job that is not chosen",
+     project,
+     {"desk"},
+     {"de=niri"},
+     "farm.yaml: axis 'de' has no value 'niri'; choose from: gnome, plasma, kde"},
+    {"a named job without the value",
+     project,
+     {"desk", "boot"},
+     {"de=kde"},
+     "farm.yaml: job 'boot' has no cell with de=kde"},
+    {"only an excluded cell",
+     JOB("matrix: {a: [1, 2], b: [1, 2]}, exclude: [{a: 1, b: 2}]"),
+     {0},
+     {"a=1", "b=2"},
+     "farm.yaml: no job has a cell with a=1 and b=2"},
+    {"no equals sign", project, {0}, {"de"}, "farm.yaml: --set takes AXIS=VALUE[,VALUE], not 'de'"},
+    {"no default job",
+     JOB("default: false"),
+     {0},
+     {0},
+     "farm.yaml: every job has 'default: false'; name one of: j"},
+    {"units that collide in a later cell",
+     JOB("matrix: {a: [1, 2]}, units: [$a, 2]"),
+     {0},
+     {0},
+     "farm.yaml:1: unit '2' is listed twice, first on line 1 (in j[a=2])"},
+};
+
+static void test_choice(void **state)
+{
+    const struct choice_case *c = *state;
+    g_autofree char *actual = describe_plan(c->text, &(FarmChoice){c->jobs, c->sets});
+    assert_string_equal(actual, c->expected);
+}
+
+/* ---- Settings and sizes ---- */
+
+static void test_default_settings(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(FarmJobFile) file = parse(JOB(""));
+    const FarmProjectSettings *settings = farm_job_file_settings(file);
+    assert_null(settings->project);
+    assert_null(settings->snapshot_include[0]);
+    assert_null(settings->snapshot_exclude[0]);
+    assert_false(settings->snapshot_git);
+}
+
+static void test_settings(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(FarmJobFile) file =
+        parse("project: 007\nsnapshot: {include: a, exclude: [b, c], git: true}\n" JOB(""));
+    const FarmProjectSettings *settings = farm_job_file_settings(file);
+    assert_string_equal(settings->project, "007");
+    assert_true(g_strv_equal((const char **)settings->snapshot_include, (const char *[]){"a", 0}));
+    assert_true(
+        g_strv_equal((const char **)settings->snapshot_exclude, (const char *[]){"b", "c", 0}));
+    assert_true(settings->snapshot_git);
+}
+
+/* "[0,1,2,...]". */
+static char *numbers(int count)
+{
+    GString *list = g_string_new("[");
+    for (int i = 0; i < count; i++)
+        g_string_append_printf(list, "%d,", i);
+    return g_string_free(g_string_append_c(list, ']'), FALSE);
+}
+
+static void test_many_units(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *cells = numbers(1000);
+    g_autofree char *units = numbers(100000);
+    g_autofree char *text = g_strdup_printf(JOB("matrix: {a: %s}, units: %s"), cells, units);
+    g_autoptr(FarmJobFile) file = parse(text);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) plan =
+        farm_job_file_plan(file, &(FarmChoice){.sets = (char *[]){"a=7", NULL}}, &error);
+    assert_no_error(error);
+    assert_int_equal(((FarmPlannedCell *)plan->pdata[0])->units->len, 100000);
+
+    assert_null(farm_job_file_plan(file, &(FarmChoice){0}, &error));
+    assert_contains(error->message, "100000000 units, past the limit of 2000000");
+}
+
+static void test_cells_of_all_jobs_are_limited(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *values = numbers(100);
+    g_autofree char *text =
+        g_strdup_printf("jobs: {j: {run: r, matrix: {a: %s, b: %s}}, k: {run: r}}", values, values);
+    g_autoptr(FarmJobFile) file = parse(text);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) plan =
+        farm_job_file_plan(file, &(FarmChoice){.jobs = (char *[]){"j", NULL}}, &error);
+    assert_no_error(error);
+    assert_int_equal(plan->len, FARM_MAX_CELLS);
+
+    assert_null(farm_job_file_plan(file, &(FarmChoice){0}, &error));
+    assert_contains(error->message, "limit of 10000 cells");
+}
+
+int main(void)
+{
+    const struct CMUnitTest others[] = {
+        cmocka_unit_test(test_default_settings),
+        cmocka_unit_test(test_settings),
+        cmocka_unit_test(test_many_units),
+        cmocka_unit_test(test_cells_of_all_jobs_are_limited),
+    };
+    return run_table(plans, test_plan) + run_table(choices, test_choice) +
+           cmocka_run_group_tests(others, NULL, NULL);
+}
