@@ -40,12 +40,6 @@ static GPtrArray *layers_of(const FarmJob *job, size_t cell)
     return layers;
 }
 
-static const FarmYaml *unit_source_of(const FarmJob *job, size_t cell)
-{
-    g_autoptr(GPtrArray) layers = layers_of(job, cell);
-    return farm_layers_unit_source(layers);
-}
-
 static bool is_unit_list(const FarmYaml *source)
 {
     return g_str_equal(source->key, "units");
@@ -53,7 +47,8 @@ static bool is_unit_list(const FarmYaml *source)
 
 size_t farm_job_count_units(const FarmJob *job, size_t cell)
 {
-    const FarmYaml *source = unit_source_of(job, cell);
+    g_autoptr(GPtrArray) layers = layers_of(job, cell);
+    const FarmYaml *source = farm_layers_unit_source(layers);
     if (!source)
         return 1;
     return is_unit_list(source) ? source->n_items : 0;
@@ -183,15 +178,19 @@ static bool check_sections(const FarmJob *job, GError **error)
     return true;
 }
 
-/* A list of units is tried with only its first cell, as cells times units can be vast. */
+/* Cells times units can be vast. Past a point, the units of a cell are only tried if it is chosen,
+ * which leaves for later just the mistakes that depend on its values. */
 static bool check_cells(const FarmJob *job, GError **error)
 {
-    g_autoptr(GHashTable) tried_sources = g_hash_table_new(NULL, NULL);
+    enum {
+        MAX_TRIED_UNITS = 20 * 1000
+    };
+    size_t n_units = 0;
     for (size_t cell = 0; cell < job->matrix->n_cells; cell++) {
         if (farm_matrix_excludes(job->matrix, cell))
             continue;
-        bool is_new_source = g_hash_table_add(tried_sources, (FarmYaml *)unit_source_of(job, cell));
-        FarmPlannedCell *planned = build_cell(job, cell, is_new_source, error);
+        n_units += farm_job_count_units(job, cell);
+        FarmPlannedCell *planned = build_cell(job, cell, n_units <= MAX_TRIED_UNITS, error);
         if (!planned)
             return false;
         farm_planned_cell_free(planned);

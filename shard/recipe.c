@@ -169,11 +169,11 @@ static bool read_signal(Draft *draft, const FarmYaml *node, GError **error)
 
 static bool read_stop(Draft *draft, const FarmYaml *node, GError **error)
 {
-    if (!farm_yaml_check_keys(node, (const char *const[]){"signal", "grace", NULL}, error))
+    if (!farm_yaml_check_keys(node, (const char *const[]){"signal", "grace", NULL}, error) ||
+        !farm_scope_expand(draft->scope, &node, FARM_EXPAND_TEXT, error))
         return false;
-    node = farm_scope_expand(draft->scope, node, FARM_EXPAND_TEXT, error);
     if (!node)
-        return false;
+        return true;
     const FarmYaml *name = farm_yaml_find(node, "signal");
     const FarmYaml *grace = farm_yaml_find(node, "grace");
     return (!name || read_signal(draft, name, error)) &&
@@ -301,10 +301,11 @@ static const Key *find_key(const char *name)
     return NULL;
 }
 
+/* A value that needs an open variable is passed over; it is read with each cell. */
 static bool read_key(Draft *draft, const Key *key, const FarmYaml *node, GError **error)
 {
-    node = farm_scope_expand(draft->scope, node, key->expansion, error);
-    return node && key->read(draft, node, error);
+    return farm_scope_expand(draft->scope, &node, key->expansion, error) &&
+           (!node || key->read(draft, node, error));
 }
 
 /* ---- Checking one layer ---- */
@@ -378,31 +379,14 @@ static bool check_value(Draft *draft, const FarmYaml *entry, GError **error)
     return !key || !key->read || read_key(draft, key, entry, error);
 }
 
-/* Takes the cause. A value that depends on the cell is checked with each cell instead. */
-static bool is_tolerable(GError *cause, GError **error)
-{
-    if (farm_error_is(cause, FARM_ERROR_NOT_FOUND)) {
-        g_error_free(cause);
-        return true;
-    }
-    g_propagate_error(error, cause);
-    return false;
-}
-
 bool farm_layer_check_values(const FarmLayer *layer, FarmScope *scope, GError **error)
 {
     g_autoptr(Farm__Recipe) scratch = farm_message_new(&farm__recipe__descriptor);
-    if (layer->unit_globs) {
-        GError *cause = NULL;
-        return farm_unit_rule_read(layer->map, layer->unit_globs, scope, scratch, &cause) ||
-               is_tolerable(cause, error);
-    }
-    for (size_t i = 0; i < layer->map->n_items; i++) {
-        GError *cause = NULL;
-        if (!check_value(&(Draft){scratch, scope}, layer->map->items[i], &cause) &&
-            !is_tolerable(cause, error))
+    if (layer->unit_globs)
+        return farm_unit_rule_read(layer->map, layer->unit_globs, scope, scratch, error);
+    for (size_t i = 0; i < layer->map->n_items; i++)
+        if (!check_value(&(Draft){scratch, scope}, layer->map->items[i], error))
             return false;
-    }
     return true;
 }
 

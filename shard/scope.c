@@ -137,35 +137,40 @@ static bool fail_unknown(const Pass *pass, const FarmYaml *node, GError **error)
                           pass->unknown, node->key, suggestion);
 }
 
-static bool expand_text(FarmScope *scope, FarmYaml *node, FarmExpansion how, GError **error)
+static bool expand_text(FarmScope *scope, const FarmYaml **node, FarmExpansion how, GError **error)
 {
     Pass pass = {.scope = scope, .how = how};
-    const char *text = run_pass(&pass, node, error);
-    if (!text)
+    FarmYaml *copy = keep(scope, g_memdup2(*node, sizeof **node));
+    copy->text = run_pass(&pass, *node, error);
+    if (!copy->text)
         return false;
-    if (pass.unknown && how != FARM_EXPAND_UNIT_NAME)
-        return fail_unknown(&pass, node, error);
-    if (pass.needs_open_value && how != FARM_EXPAND_UNIT_NAME)
-        return farm_fail(error, FARM_ERROR_NOT_FOUND, "'%s' depends on the cell", node->key);
-    node->text = text;
+
+    bool is_strict = how != FARM_EXPAND_UNIT_NAME;
+    if (is_strict && pass.unknown)
+        return fail_unknown(&pass, *node, error);
+    *node = is_strict && pass.needs_open_value ? NULL : copy;
     return true;
 }
 
-const FarmYaml *farm_scope_expand(FarmScope *scope, const FarmYaml *node, FarmExpansion how,
-                                  GError **error)
+static bool expand_items(FarmScope *scope, const FarmYaml **node, FarmExpansion how, GError **error)
 {
-    if (how == FARM_EXPAND_NOTHING || (node->n_items == 0 && !strchr(node->text, '$')))
-        return node;
-
-    FarmYaml *copy = keep(scope, g_memdup2(node, sizeof *node));
-    if (node->kind == FARM_YAML_TEXT)
-        return expand_text(scope, copy, how, error) ? copy : NULL;
-
-    copy->items = keep(scope, g_new(const FarmYaml *, node->n_items));
-    for (size_t i = 0; i < node->n_items; i++) {
-        copy->items[i] = farm_scope_expand(scope, node->items[i], how, error);
+    FarmYaml *copy = keep(scope, g_memdup2(*node, sizeof **node));
+    copy->items = keep(scope, g_memdup2(copy->items, copy->n_items * sizeof *copy->items));
+    *node = copy;
+    for (size_t i = 0; i < copy->n_items; i++) {
+        if (!farm_scope_expand(scope, &copy->items[i], how, error))
+            return false;
         if (!copy->items[i])
-            return NULL;
+            *node = NULL;
     }
-    return copy;
+    return true;
+}
+
+bool farm_scope_expand(FarmScope *scope, const FarmYaml **node, FarmExpansion how, GError **error)
+{
+    if (how == FARM_EXPAND_NOTHING)
+        return true;
+    if ((*node)->n_items > 0)
+        return expand_items(scope, node, how, error);
+    return !strchr((*node)->text, '$') || expand_text(scope, node, how, error);
 }

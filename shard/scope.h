@@ -24,7 +24,6 @@ bool farm_scope_add_variable(FarmScope *scope, const FarmYaml *entry, GError **e
 
 bool farm_scope_has_axis(const FarmScope *scope, const char *name);
 
-/* The node with the variables in all of its text replaced. It lasts as long as the scope. Needing
- * an open value is FARM_ERROR_NOT_FOUND; every mistake is FARM_ERROR_INPUT. */
-const FarmYaml *farm_scope_expand(FarmScope *scope, const FarmYaml *node, FarmExpansion how,
-                                  GError **error);
+/* Replaces `*node` by one with the variables in all of its text expanded, which lasts as long as
+ * the scope; or by NULL if that needs an open value. A unit's name keeps open names as written. */
+bool farm_scope_expand(FarmScope *scope, const FarmYaml **node, FarmExpansion how, GError **error);

@@ -40,8 +40,8 @@ static bool read_timeout(const FarmYaml *map, FarmScope *scope, uint64_t *ms, GE
     const FarmYaml *timeout = farm_yaml_find(map, "timeout");
     if (!timeout)
         return true;
-    timeout = farm_scope_expand(scope, timeout, FARM_EXPAND_TEXT, error);
-    return timeout && farm_read_timeout(timeout, ms, error);
+    return farm_scope_expand(scope, &timeout, FARM_EXPAND_TEXT, error) &&
+           (!timeout || farm_read_timeout(timeout, ms, error));
 }
 
 static const FarmYaml *find_name(const FarmYaml *item, GError **error)
@@ -60,10 +60,8 @@ static const FarmYaml *find_name(const FarmYaml *item, GError **error)
 static bool read_unit(const FarmYaml *item, FarmScope *scope, Farm__Unit *unit, GError **error)
 {
     const FarmYaml *name = find_name(item, error);
-    if (!name || !farm_yaml_expect(name, FARM_YAML_TEXT, error))
-        return false;
-    name = farm_scope_expand(scope, name, FARM_EXPAND_UNIT_NAME, error);
-    if (!name)
+    if (!name || !farm_yaml_expect(name, FARM_YAML_TEXT, error) ||
+        !farm_scope_expand(scope, &name, FARM_EXPAND_UNIT_NAME, error))
         return false;
     farm_message_set_text(&unit->name, name->text);
 
@@ -103,11 +101,13 @@ bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmSc
     Farm__UnitRule *rule = farm_message_new(&farm__unit_rule__descriptor);
     FARM_MESSAGE_APPEND(recipe, unit_rules, rule);
     if (!read_env(override, scope, &rule->env, &rule->n_env, error) ||
-        !read_timeout(override, scope, &rule->timeout_ms, error))
+        !read_timeout(override, scope, &rule->timeout_ms, error) ||
+        !farm_scope_expand(scope, &globs, FARM_EXPAND_GLOB, error))
         return false;
+    if (!globs)
+        return true;
 
-    globs = farm_scope_expand(scope, globs, FARM_EXPAND_GLOB, error);
-    rule->globs = globs ? farm_read_globs(globs, error) : NULL;
+    rule->globs = farm_read_globs(globs, error);
     if (!rule->globs)
         return false;
     rule->n_globs = g_strv_length(rule->globs);

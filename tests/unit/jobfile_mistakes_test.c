@@ -49,6 +49,8 @@ static const struct mistake_case {
     {"units as text", JOB("units: a, b"), "f:4: 'units' must be a list, not 'a, b'"},
     {"a repeated unit", JOB("units:\n  - a\n  - {name: a}"),
      "f:6: unit 'a' is listed twice, first on line 5"},
+    {"units that collide in one cell", JOB("units: [$a, 2]\n  matrix: {a: [1, 2]}"),
+     "f:4: unit '2' is listed twice, first on line 4 (in j[a=2])"},
     {"a blank unit", JOB("units:\n  - a\n  -"), "f:6: the unit's name is empty"},
     {"a unit without a name", JOB("units: [{timeout: 1}]"), "f:4: the unit has no 'name'"},
     {"a mistyped unit key", JOB("units: [{name: a, evn: {}}]"), "f:4: unknown key 'evn'; did"},
@@ -109,7 +111,8 @@ static const struct mistake_case {
     {"a bad value that no cell uses", OVERRIDE("when: {a: 2}, retries: x"), "f:7: 'retries' must"},
     {"a bad rule that no cell uses", OVERRIDE("when: {a: 2, unit: u}, timeout: x"),
      "f:7: 'timeout' must"},
-    {"bad units that no cell uses", OVERRIDE("when: {a: 2}, units: [u, u]"), "f:7: unit 'u' is"},
+    {"bad units that no cell uses", OVERRIDE("when: {a: 2}, units: [{name: u, timeout: $a}, u]"),
+     "f:7: unit 'u' is"},
     {"an unknown name that no cell uses", OVERRIDE("when: {a: 2}, files: $a/$b"), "f:7: $b in"},
 
     {"an unknown name", JOB("files: $profil/*\n  matrix: {profile: 1}"),

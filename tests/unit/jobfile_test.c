@@ -223,83 +223,45 @@ static const char project[] =
 static const struct choice_case {
     const char *name;
     const char *text;
-    char *jobs[4];
-    char *sets[3];
+    const char *jobs; /* parted by spaces, like `sets` */
+    const char *sets;
     const char *expected;
 } choices[] = {
-    {"no names leave out default: false", project, {0}, {"de=niri"}, "lint; boot[de=niri,fw=uefi]"},
-    {"named jobs come once, in the file's order",
-     project,
-     {"slow", "lint", "slow"},
-     {0},
+    {"no names leave out default: false", project, "", "de=niri", "lint; boot[de=niri,fw=uefi]"},
+    {"named jobs come once, in the file's order", project, "slow lint slow", "",
      "lint; slow[opt=]; slow[opt=a,b]"},
-    {"an alias gives the real value", project, {0}, {"de=kde"}, "lint; desk[de=plasma]"},
-    {"values add up",
-     project,
-     {"desk"},
-     {"de=kde", "de=gnome,plasma"},
-     "desk[de=gnome]; desk[de=plasma]"},
-    {"axes narrow each other",
-     project,
-     {"boot"},
-     {"de=gnome", "fw=uefi"},
-     "boot[de=gnome,fw=uefi]"},
-    {"each job takes the values it has",
-     project,
-     {"desk", "boot"},
-     {"de=kde,niri"},
+    {"an alias gives the real value", project, "", "de=kde", "lint; desk[de=plasma]"},
+    {"values add up", project, "desk", "de=kde de=gnome,plasma", "desk[de=gnome]; desk[de=plasma]"},
+    {"axes narrow each other", project, "boot", "de=gnome fw=uefi", "boot[de=gnome,fw=uefi]"},
+    {"each job takes the values it has", project, "desk boot", "de=kde,niri",
      "desk[de=plasma]; boot[de=niri,fw=uefi]"},
-    {"a value with a comma", project, {"slow"}, {"opt=a,b"}, "slow[opt=a,b]"},
-    {"an empty value", project, {"slow"}, {"opt="}, "slow[opt=]"},
-    {"an axis of a job that is not chosen", project, {"lint"}, {"de=any"}, "lint"},
-    {"a mistyped job",
-     project,
-     {"lnit"},
-     {0},
+    {"a value with a comma", project, "slow", "opt=a,b", "slow[opt=a,b]"},
+    {"an empty value", project, "slow", "opt=", "slow[opt=]"},
+    {"an axis of a job that is not chosen", project, "lint", "de=any", "lint"},
+    {"a mistyped job", project, "lnit", "",
      "farm.yaml: there is no job 'lnit'; did you mean 'lint'?"},
-    {"a mistyped axis",
-     project,
-     {0},
-     {"otp=1"},
+    {"a mistyped axis", project, "", "otp=1",
      "farm.yaml: no job has an axis 'otp'; did you mean 'opt'?"},
-    {"a file without axes", JOB(""), {0}, {"a=1"}, "farm.yaml: no job has an axis 'a'"},
-    {"a mistyped value",
-     project,
-     {0},
-     {"de=gnome,plsma"},
+    {"a file without axes", JOB(""), "", "a=1", "farm.yaml: no job has an axis 'a'"},
+    {"a mistyped value", project, "", "de=gnome,plsma",
      "farm.yaml: axis 'de' has no value 'plsma'; did you mean 'plasma'?"},
-    {"a value of a job that is not chosen",
-     project,
-     {"desk"},
-     {"de=niri"},
+    {"a value of a job that is not chosen", project, "desk", "de=niri",
      "farm.yaml: axis 'de' has no value 'niri'; choose from: gnome, plasma, kde"},
-    {"a named job without the value",
-     project,
-     {"desk", "boot"},
-     {"de=kde"},
+    {"a named job without the value", project, "desk boot", "de=kde",
      "farm.yaml: job 'boot' has no cell with de=kde"},
-    {"only an excluded cell",
-     JOB("matrix: {a: [1, 2], b: [1, 2]}, exclude: [{a: 1, b: 2}]"),
-     {0},
-     {"a=1", "b=2"},
-     "farm.yaml: no job has a cell with a=1 and b=2"},
-    {"no equals sign", project, {0}, {"de"}, "farm.yaml: --set takes AXIS=VALUE[,VALUE], not 'de'"},
-    {"no default job",
-     JOB("default: false"),
-     {0},
-     {0},
+    {"only an excluded cell", JOB("matrix: {a: [1, 2], b: [1, 2]}, exclude: [{a: 1, b: 2}]"), "",
+     "a=1 b=2", "farm.yaml: no job has a cell with a=1 and b=2"},
+    {"no equals sign", project, "", "de", "farm.yaml: --set takes AXIS=VALUE[,VALUE], not 'de'"},
+    {"no default job", JOB("default: false"), "", "",
      "farm.yaml: every job has 'default: false'; name one of: j"},
-    {"units that collide in a later cell",
-     JOB("matrix: {a: [1, 2]}, units: [$a, 2]"),
-     {0},
-     {0},
-     "farm.yaml:1: unit '2' is listed twice, first on line 1 (in j[a=2])"},
 };
 
 static void test_choice(void **state)
 {
     const struct choice_case *c = *state;
-    g_autofree char *actual = describe_plan(c->text, &(FarmChoice){c->jobs, c->sets});
+    g_auto(GStrv) jobs = g_strsplit(c->jobs, " ", -1);
+    g_auto(GStrv) sets = g_strsplit(c->sets, " ", -1);
+    g_autofree char *actual = describe_plan(c->text, &(FarmChoice){jobs, sets});
     assert_string_equal(actual, c->expected);
 }
 
@@ -353,6 +315,15 @@ static void test_many_units(void **state G_GNUC_UNUSED)
     assert_contains(error->message, "100000000 units, past the limit of 2000000");
 }
 
+static void test_long_lists_are_checked_when_chosen(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *units = numbers(30000);
+    g_autofree char *text = g_strdup_printf(JOB("matrix: {a: [x, 2]}, units: [$a, %s"), units + 1);
+    g_autofree char *message = describe_plan(text, &(FarmChoice){0});
+    assert_string_equal(message,
+                        "farm.yaml:1: unit '2' is listed twice, first on line 1 (in j[a=2])");
+}
+
 static void test_cells_of_all_jobs_are_limited(void **state G_GNUC_UNUSED)
 {
     g_autofree char *values = numbers(100);
@@ -376,6 +347,7 @@ int main(void)
         cmocka_unit_test(test_default_settings),
         cmocka_unit_test(test_settings),
         cmocka_unit_test(test_many_units),
+        cmocka_unit_test(test_long_lists_are_checked_when_chosen),
         cmocka_unit_test(test_cells_of_all_jobs_are_limited),
     };
     return run_table(plans, test_plan) + run_table(choices, test_choice) +
