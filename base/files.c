@@ -145,3 +145,14 @@ char *farm_home_path(const char *program)
         return g_canonicalize_filename(home, NULL);
     return g_canonicalize_filename(program, g_get_user_state_dir());
 }
+
+bool farm_make_home(const char *path, GError **error)
+{
+    if (!farm_make_folder(path, error))
+        return false;
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_mode & S_ISVTX)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "%s is shared with other users; give farm a folder of its own", path);
+    return chmod(path, 0700) == 0 || farm_fail_errno(error, "cannot make %s private", path);
+}

@@ -41,3 +41,5 @@ int farm_try_lock(const char *path, GError **error);
 
 /* $FARM_HOME, or the program's folder below $XDG_STATE_HOME, as an absolute path. */
 char *farm_home_path(const char *program);
+/* Makes the folder if need be, and closes it to others, since it holds keys. */
+bool farm_make_home(const char *path, GError **error);

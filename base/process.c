@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 static void arrange_fds(posix_spawn_file_actions_t *actions, const FarmSpawn *spawn)
@@ -67,4 +68,26 @@ void farm_raise_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+int farm_signals_open(const int *signals)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int *each = signals; *each; each++)
+        sigaddset(&set, *each);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    /* With SIGCHLD ignored, as a parent may leave it, children would vanish with their status. */
+    signal(SIGCHLD, SIG_DFL);
+
+    int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (fd < 0)
+        g_error("cannot watch for signals: %s", g_strerror(errno));
+    return fd;
+}
+
+int farm_signals_next(int fd)
+{
+    struct signalfd_siginfo info;
+    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }

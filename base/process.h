@@ -24,3 +24,9 @@ pid_t farm_spawn(const FarmSpawn *spawn, GError **error);
 
 /* Lifts the soft limit on open files to the hard one. */
 void farm_raise_file_limit(void);
+
+/* Blocks the signals, a list that ends with 0, and returns a signalfd for them. Call it before any
+ * thread starts. */
+int farm_signals_open(const int *signals);
+/* The next signal that has arrived, or 0. */
+int farm_signals_next(int fd);

@@ -87,6 +87,11 @@ uint32_t farm_counts_total(const Farm__Counts *counts)
            counts->cancelled;
 }
 
+bool farm_blob_is_apart(const Farm__Blob *blob)
+{
+    return blob && blob->packed.len == 0;
+}
+
 bool farm_is_digest(const char *text)
 {
     return strspn(text, "0123456789abcdef") == 64 && !text[64];
@@ -119,4 +124,9 @@ char *farm_recipe_label(const Farm__Recipe *recipe)
     if (recipe->n_axes > 0)
         g_string_append_c(label, ']');
     return g_string_free(label, FALSE);
+}
+
+const char *farm_host_state_name(Farm__Host__State state)
+{
+    return state == FARM__HOST__STATE__UP ? "up" : "lost";
 }

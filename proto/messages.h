@@ -45,10 +45,13 @@ void farm_message_set_text(char **field, const char *text);
      (message)->field[(message)->n_##field] = (item), (void)(message)->n_##field++)
 
 #define FARM_MESSAGE_CLEANUP(Type) G_DEFINE_AUTOPTR_CLEANUP_FUNC(Type, farm_message_free)
+FARM_MESSAGE_CLEANUP(Farm__Assignment)
 FARM_MESSAGE_CLEANUP(Farm__Blob)
 FARM_MESSAGE_CLEANUP(Farm__Case)
+FARM_MESSAGE_CLEANUP(Farm__Host)
 FARM_MESSAGE_CLEANUP(Farm__Key)
 FARM_MESSAGE_CLEANUP(Farm__Page)
+FARM_MESSAGE_CLEANUP(Farm__Progress)
 FARM_MESSAGE_CLEANUP(Farm__Recipe)
 FARM_MESSAGE_CLEANUP(Farm__Reply)
 FARM_MESSAGE_CLEANUP(Farm__Request)
@@ -66,10 +69,13 @@ Farm__Variable *farm_variable_new(const char *name, const char *value, bool expa
 /* The lower-case words that people see. NULL for NONE, NO_ROLE and numbers that we do not know. */
 const char *farm_verdict_name(Farm__Verdict verdict);
 const char *farm_role_name(Farm__Role role);
+const char *farm_host_state_name(Farm__Host__State state);
 
 void farm_counts_add(Farm__Counts *counts, Farm__Verdict verdict);
 uint32_t farm_counts_total(const Farm__Counts *counts);
 
+/* Whether there is a blob, and its content does not travel in place. */
+bool farm_blob_is_apart(const Farm__Blob *blob);
 bool farm_is_digest(const char *text);
 char *farm_uuid_new(void);
 /* Never 0. */

@@ -1,0 +1,184 @@
+#include "proto/check.h"
+
+#include "proto/keys.h"
+
+#include <string.h>
+
+enum {
+    MAX_HOST_NAME_BYTES = 255,
+    MAX_HOST_BYTES = 64 * 1024,
+    MAX_RESULT_BYTES = 32 * 1024,
+    MAX_STAT_DIGESTS = 4096,
+};
+
+static bool require(bool holds, const char *what, GError **error)
+{
+    return holds || farm_fail(error, FARM_ERROR_INPUT, "a message lacks %s", what);
+}
+
+static bool require_size(const void *message, size_t limit, const char *what, GError **error)
+{
+    return farm_message_size(message) <= limit ||
+           farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %zu bytes", what, limit);
+}
+
+bool farm_name_check(const char *name, GError **error)
+{
+    if (strlen(name) <= MAX_HOST_NAME_BYTES && g_utf8_validate(name, -1, NULL) &&
+        g_regex_match_simple("^[^\\p{C}\\s]+\\z", name, 0, 0))
+        return true;
+    return farm_fail(error, FARM_ERROR_INPUT,
+                     "'%s' cannot be a name: use 1 to %d bytes with no spaces", name,
+                     MAX_HOST_NAME_BYTES);
+}
+
+static bool is_folder_name(const char *name)
+{
+    return *name && !strchr(name, '/') && !g_str_equal(name, ".") && !g_str_equal(name, "..");
+}
+
+static bool check_blob(const Farm__Blob *blob, GError **error)
+{
+    bool fits = blob->packed.len == 0 || (blob->packed.len <= FARM_IN_PLACE_PACKED_BYTES &&
+                                          blob->size <= FARM_IN_PLACE_PLAIN_BYTES);
+    return require(farm_is_digest(blob->digest) && fits, "a proper blob", error);
+}
+
+static bool check_submission(const Farm__Submission *submission, GError **error)
+{
+    return require(g_uuid_string_is_valid(submission->id), "the run's UUID", error) &&
+           require(submission->snapshot && submission->plan, "a snapshot or a plan", error) &&
+           require(is_folder_name(submission->folder), "a folder name", error) &&
+           require_size(submission, FARM_MAX_SUBMISSION_BYTES, "the text of --env and --only",
+                        error);
+}
+
+static bool check_recipe(const Farm__Recipe *recipe, GError **error)
+{
+    return require(recipe->n_shell > 0 && recipe->retries <= FARM_MAX_RETRIES, "a proper recipe",
+                   error) &&
+           require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
+}
+
+static bool check_host(const Farm__Host *host, GError **error)
+{
+    return farm_name_check(host->name, error) &&
+           require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
+           require_size(host, MAX_HOST_BYTES, "the text of the host's labels", error);
+}
+
+static bool check_opening(const Farm__ShardOpening *opening, GError **error)
+{
+    return require(opening->recipe && opening->snapshot && is_folder_name(opening->folder),
+                   "the parts of a shard", error);
+}
+
+static bool check_stat(const Farm__StatRequest *stat, GError **error)
+{
+    bool ok = stat->n_digests <= MAX_STAT_DIGESTS;
+    for (size_t i = 0; ok && i < stat->n_digests; i++)
+        ok = farm_is_digest(stat->digests[i]);
+    return require(ok, "proper digests", error);
+}
+
+static bool check_put(const Farm__PutRequest *put, GError **error)
+{
+    return require(put->blob || (put->task && !put->last), "a blob", error);
+}
+
+static bool check_get(const Farm__GetRequest *get, GError **error)
+{
+    return require(get->task || farm_is_digest(get->digest), "a digest", error);
+}
+
+/* The rules that hold for a type wherever it occurs. */
+static bool check_rules(const void *message, GError **error)
+{
+#define IS(name) (((const ProtobufCMessage *)message)->descriptor == &farm__##name##__descriptor)
+#define AS(Type) ((const Farm__##Type *)message)
+    if (IS(blob))
+        return check_blob(message, error);
+    if (IS(result))
+        return require_size(message, MAX_RESULT_BYTES, "a result", error);
+    if (IS(unit_state))
+        return require(AS(UnitState)->unit, "a unit", error);
+    if (IS(unit_report))
+        return require(AS(UnitReport)->state, "a unit", error);
+    if (IS(run))
+        return require(AS(Run)->submission && AS(Run)->counts, "the parts of a run", error);
+    if (IS(cell))
+        return require(AS(Cell)->recipe, "a recipe", error);
+    if (IS(progress))
+        return require(AS(Progress)->run, "a run", error);
+    if (IS(hello))
+        return require(AS(Hello)->host, "a host", error);
+    if (IS(submission))
+        return check_submission(message, error);
+    if (IS(recipe))
+        return check_recipe(message, error);
+    if (IS(host))
+        return check_host(message, error);
+    if (IS(shard_opening))
+        return check_opening(message, error);
+    if (IS(stat_request))
+        return check_stat(message, error);
+    if (IS(put_request))
+        return check_put(message, error);
+    if (IS(get_request))
+        return check_get(message, error);
+    if (IS(token_request))
+        return require(farm_is_key(AS(TokenRequest)->public_key) &&
+                           farm_role_name(AS(TokenRequest)->role),
+                       "a key or a role", error);
+    if (IS(enrol_request))
+        return require(farm_is_key(AS(EnrolRequest)->public_key), "a key", error) &&
+               farm_name_check(AS(EnrolRequest)->name, error);
+    return true;
+#undef IS
+#undef AS
+}
+
+static bool check_field(const void *message, const ProtobufCFieldDescriptor *field, GError **error)
+{
+    if ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
+        G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) != field->id)
+        return true;
+
+    void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
+    size_t n_items = 1;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        n_items = G_STRUCT_MEMBER(size_t, message, field->quantifier_offset);
+        items = *items;
+    }
+    for (size_t i = 0; i < n_items; i++) {
+        if (field->type == PROTOBUF_C_TYPE_STRING && !g_utf8_validate(items[i], -1, NULL))
+            return farm_fail(error, FARM_ERROR_INPUT, "the %s '%s' is not UTF-8", field->name,
+                             (const char *)items[i]);
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE && items[i] &&
+            !farm_message_check(items[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool farm_message_check(const void *message, GError **error)
+{
+    const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
+    for (size_t i = 0; i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        if ((field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_MESSAGE) &&
+            !check_field(message, field, error))
+            return false;
+    }
+    return check_rules(message, error);
+}
+
+bool farm_request_check(const Farm__Request *request, GError **error)
+{
+    if (request->version != FARM_PROTOCOL_VERSION)
+        return farm_fail(error, FARM_ERROR_VERSION,
+                         "the coordinator (farm " FARM_VERSION ") speaks protocol %d, not %u; "
+                         "install the same version on both",
+                         FARM_PROTOCOL_VERSION, request->version);
+    return farm_message_check(request, error);
+}
