@@ -1,0 +1,82 @@
+/* Decides what runs where, and what each result means. It is a pure state machine: events and the
+ * time go in, effects come out, and equal input gives equal output.
+ *
+ * Its owner works in turns: feed it a batch of events, call farm_scheduler_finish_turn(), commit
+ * all that it asked to SAVE, and only then deliver what it asked to SEND. If a commit fails, the
+ * scheduler is ahead of the disk and must be built again from the saved records. */
+#pragma once
+#include "proto/messages.h"
+#include "proto/server.h"
+
+typedef struct FarmScheduler FarmScheduler;
+
+typedef struct {
+    int64_t ms;      /* monotonic: decides everything */
+    int64_t wall_ms; /* only recorded */
+} FarmTime;
+
+/* What an effect points to is borrowed for the call. */
+typedef struct {
+    enum {
+        FARM_EFFECT_SAVE,         /* record: replaces the one with the same key */
+        FARM_EFFECT_SAVE_HOST,    /* host_id, host */
+        FARM_EFFECT_SEND,         /* route, message */
+        FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
+    } kind;
+    const Farm__Record *record;
+    const char *host_id;
+    const Farm__Host *host;
+    const FarmRoute *route;
+    const Farm__ToAgent *message;
+    const Farm__Result *result;
+} FarmEffect;
+
+typedef struct {
+    int64_t lease_ms;
+    /* Tasks are numbered from here. No host may hold a result with such a number. */
+    uint64_t first_task;
+    /* Only the agents of pinned runs can reach us, so the silence of others means nothing. */
+    bool local_only;
+    /* Must not call back into the scheduler. */
+    void (*emit)(const FarmEffect *effect, void *user);
+    void *user;
+} FarmSchedulerSetup;
+
+FarmScheduler *farm_scheduler_new(const FarmSchedulerSetup *setup, FarmTime now);
+void farm_scheduler_free(FarmScheduler *scheduler);
+
+/* Before the first turn: the saved hosts that were up; and for each run that is not done, the run,
+ * its cells, its units with no verdict and its tasks with none, each kind in the order of its key.
+ * Every lease starts afresh. */
+void farm_scheduler_restore_host(FarmScheduler *scheduler, const char *host_id,
+                                 const Farm__Host *host);
+void farm_scheduler_restore(FarmScheduler *scheduler, const Farm__Record *record);
+
+/* Events. Each takes place at the time last given to farm_scheduler_advance(), which should be
+ * called several times a second. */
+void farm_scheduler_advance(FarmScheduler *scheduler, FarmTime now);
+/* `plan` holds owned Farm__PlanEntry, a cell first; their contents are taken. */
+void farm_scheduler_submit(FarmScheduler *scheduler, uint64_t number,
+                           const Farm__Submission *submission, GPtrArray *plan);
+void farm_scheduler_cancel(FarmScheduler *scheduler, uint64_t number);
+/* `host_id` is the sender's proven identity: its key, or the UUID of the run that it is pinned to.
+ */
+void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,
+                            const Farm__FromAgent *message);
+/* `units` holds owned Farm__Unit, which are taken. It is NULL if `failure` says why. */
+void farm_scheduler_take_listing(FarmScheduler *scheduler, const Farm__Result *result,
+                                 GPtrArray *units, const char *failure);
+/* Takes a host's work away at once. */
+void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id);
+
+/* Hands out work, and emits what the turn's events have left to save and send. */
+void farm_scheduler_finish_turn(FarmScheduler *scheduler);
+
+/* Queries. */
+bool farm_scheduler_has_run(const FarmScheduler *scheduler, uint64_t number);
+uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id);
+/* NULL unless the task is open. */
+const Farm__Task *farm_scheduler_find_task(const FarmScheduler *scheduler, uint64_t id);
+/* Adds what is going on in a run to an owned message. */
+void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
+                             Farm__Progress *progress);

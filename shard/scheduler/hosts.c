@@ -1,0 +1,181 @@
+/* Hosts: their leases, and their sessions. Within a session each message arrives once and in order,
+ * or the session ends; a Hello then settles which tasks the host has. */
+#include "shard/scheduler/state.h"
+
+Host *farm_sched_host(FarmScheduler *scheduler, const char *id, bool pinned)
+{
+    Host *host = g_hash_table_lookup(scheduler->hosts_by_id, id);
+    if (host)
+        return host;
+    host = g_new0(Host, 1);
+    host->id = g_strdup(id);
+    host->pinned = pinned;
+    host->lease_end_ms = scheduler->now.ms + scheduler->setup.lease_ms;
+    host->committed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    host->unwanted = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_queue_push_tail(&scheduler->hosts, host);
+    g_hash_table_insert(scheduler->hosts_by_id, host->id, host);
+    return host;
+}
+
+void farm_sched_host_free(void *host)
+{
+    Host *self = host;
+    g_array_unref(self->committed);
+    g_array_unref(self->unwanted);
+    farm_message_free(self->record);
+    g_free(self->id);
+    g_free(self);
+}
+
+void farm_sched_owe_message(FarmScheduler *scheduler, Host *host)
+{
+    if (!host->owed_message)
+        g_queue_push_tail(&scheduler->owed_hosts, host);
+    host->owed_message = true;
+}
+
+static void save_host(FarmScheduler *scheduler, Host *host, Farm__Host__State state)
+{
+    if (!host->record || host->pinned)
+        return;
+    host->record->state = state;
+    farm_sched_emit(scheduler,
+                    (FarmEffect){FARM_EFFECT_SAVE_HOST, .host_id = host->id, .host = host->record});
+}
+
+static void abandon_pinned_runs(FarmScheduler *scheduler, const Host *host)
+{
+    FARM_EACH (Run, run, &scheduler->runs)
+        for (guint i = 0; farm_sched_host_serves(host, run) && i < run->cells->len; i++)
+            farm_sched_end_cell(scheduler, run->cells->pdata[i], FARM__VERDICT__ERROR,
+                                "the `farm run` that started it is gone", 0);
+}
+
+static void drop(FarmScheduler *scheduler, Host *host, const char *how)
+{
+    FARM_EACH (Shard, shard, &host->shards)
+        farm_sched_lose_shard(scheduler, shard, NULL, how);
+    if (host->pinned)
+        abandon_pinned_runs(scheduler, host);
+    save_host(scheduler, host, FARM__HOST__STATE__LOST);
+
+    g_hash_table_remove(scheduler->hosts_by_id, host->id);
+    g_queue_remove(&scheduler->hosts, host);
+    g_queue_remove(&scheduler->owed_hosts, host);
+    farm_sched_host_free(host);
+    scheduler->placement_due = true;
+}
+
+void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id)
+{
+    Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
+    if (host)
+        drop(scheduler, host, "the host was removed");
+}
+
+void farm_sched_check_leases(FarmScheduler *scheduler)
+{
+    FARM_EACH (Host, host, &scheduler->hosts)
+        if (host->lease_end_ms <= scheduler->now.ms &&
+            (host->pinned || !scheduler->setup.local_only))
+            drop(scheduler, host, "the host fell silent");
+}
+
+/* An agent holds a task from its arrival until its result is committed. So a task that the same
+ * agent process does not hold never reached it, and is simply sent again. */
+static void reconcile(FarmScheduler *scheduler, Host *host, const Farm__Hello *hello)
+{
+    g_autoptr(GHashTable) held = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < hello->n_held; i++) {
+        const Task *task = g_hash_table_lookup(scheduler->tasks_by_id, &hello->held[i]);
+        if (task && task->shard->host == host)
+            g_hash_table_add(held, &hello->held[i]);
+        else
+            g_array_append_val(host->unwanted, hello->held[i]);
+    }
+
+    FARM_EACH (Shard, shard, &host->shards) {
+        if (shard->incarnation != hello->incarnation) {
+            farm_sched_lose_shard(scheduler, shard, held, "the agent was restarted");
+            continue;
+        }
+        shard->close_sent = shard->stop_sent = false;
+        FARM_EACH (Task, task, &shard->tasks)
+            task->sent = g_hash_table_contains(held, &task->record->id);
+        g_queue_push_tail(&scheduler->idle_shards, shard);
+    }
+}
+
+static Host *start_session(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,
+                           const Farm__FromAgent *message)
+{
+    Host *host = farm_sched_host(scheduler, host_id, *message->pinned_run);
+    if (host->incarnation == message->hello->incarnation && message->session <= host->session)
+        return NULL;
+
+    host->in_session = true;
+    host->route = *route;
+    host->incarnation = message->hello->incarnation;
+    host->session = message->session;
+    host->next_in = host->next_out = 0;
+    g_array_set_size(host->committed, 0);
+    g_array_set_size(host->unwanted, 0);
+    farm_message_free(host->record);
+    host->record = farm_message_copy(message->hello->host);
+    save_host(scheduler, host, FARM__HOST__STATE__UP);
+
+    reconcile(scheduler, host, message->hello);
+    scheduler->placement_due = true;
+    return host;
+}
+
+static void send_reset(FarmScheduler *scheduler, const FarmRoute *route, uint64_t session)
+{
+    Farm__ToAgent reset = FARM__TO_AGENT__INIT;
+    reset.session = session;
+    reset.reset = true;
+    farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_SEND, .route = route, .message = &reset});
+}
+
+/* The host, if this is the next message of its session. */
+static Host *continue_session(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,
+                              const Farm__FromAgent *message)
+{
+    Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
+    if (host && host->in_session && host->session == message->session) {
+        if (message->sequence <= host->next_in)
+            return message->sequence == host->next_in ? host : NULL;
+        host->in_session = false;
+    }
+    send_reset(scheduler, route, message->session);
+    return NULL;
+}
+
+void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,
+                            const Farm__FromAgent *message)
+{
+    Host *host = message->hello ? start_session(scheduler, host_id, route, message)
+                                : continue_session(scheduler, host_id, route, message);
+    if (!host)
+        return;
+    host->next_in++;
+    host->lease_end_ms = scheduler->now.ms + scheduler->setup.lease_ms;
+    host->leaving = message->leaving;
+    for (size_t i = 0; i < message->n_results; i++)
+        farm_sched_take_result(scheduler, host, message->results[i]);
+
+    if (message->gone) {
+        drop(scheduler, host, "the agent was stopped");
+        send_reset(scheduler, route, message->session);
+    } else {
+        /* Every message is answered, which is how each side notices a loss. */
+        farm_sched_owe_message(scheduler, host);
+    }
+}
+
+uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id)
+{
+    const Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
+    return host ? host->shards.length : 0;
+}

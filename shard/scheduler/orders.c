@@ -1,0 +1,109 @@
+/* Tells a host whatever it has not been told in this session. */
+#include "shard/scheduler/state.h"
+
+#include "base/glob.h"
+
+static void send_message(FarmScheduler *scheduler, Host *host, Farm__ShardOrder *order)
+{
+    Farm__ToAgent message = FARM__TO_AGENT__INIT;
+    message.session = host->session;
+    message.sequence = host->next_out++;
+    message.lease_ms = message.sequence == 0 ? scheduler->setup.lease_ms : 0;
+    message.committed = (uint64_t *)host->committed->data;
+    message.n_committed = host->committed->len;
+    message.unwanted = (uint64_t *)host->unwanted->data;
+    message.n_unwanted = host->unwanted->len;
+    message.order = order;
+    farm_sched_emit(scheduler,
+                    (FarmEffect){FARM_EFFECT_SEND, .route = &host->route, .message = &message});
+    g_array_set_size(host->committed, 0);
+    g_array_set_size(host->unwanted, 0);
+}
+
+static bool rule_matches(const Farm__UnitRule *rule, const char *name)
+{
+    for (size_t i = 0; i < rule->n_globs; i++)
+        if (farm_glob_matches_name(rule->globs[i], name))
+            return true;
+    return false;
+}
+
+static Farm__Unit *apply_rules(const Farm__Recipe *recipe, const Farm__Unit *listed)
+{
+    Farm__Unit *unit = farm_message_copy(listed);
+    for (size_t i = 0; i < recipe->n_unit_rules; i++) {
+        const Farm__UnitRule *rule = recipe->unit_rules[i];
+        if (!rule_matches(rule, unit->name))
+            continue;
+        for (size_t j = 0; j < rule->n_env; j++)
+            FARM_MESSAGE_APPEND(unit, env, farm_message_copy(rule->env[j]));
+        if (rule->timeout_ms)
+            unit->timeout_ms = rule->timeout_ms;
+    }
+    return unit;
+}
+
+static Farm__Assignment *assignment_for(const Task *task)
+{
+    Farm__Assignment *assignment = farm_message_new(&farm__assignment__descriptor);
+    assignment->task = task->record->id;
+    assignment->attempt = task->record->attempt;
+    if (task->unit)
+        assignment->unit = apply_rules(task->shard->cell->record->recipe, task->unit->record->unit);
+    return assignment;
+}
+
+static Farm__ShardOpening opening_for(const Shard *shard)
+{
+    const Farm__Submission *submission = shard->cell->run->record->submission;
+    Farm__ShardOpening opening = FARM__SHARD_OPENING__INIT;
+    opening.run = shard->cell->record->run;
+    opening.recipe = shard->cell->record->recipe;
+    opening.snapshot = submission->snapshot;
+    opening.folder = submission->folder;
+    opening.env = submission->env;
+    opening.n_env = submission->n_env;
+    opening.setup_task = shard->setup->record->id;
+    opening.teardown_task = shard->teardown->record->id;
+    return opening;
+}
+
+/* Returns whether there was anything to say. */
+static bool send_order(FarmScheduler *scheduler, Shard *shard)
+{
+    Farm__ShardOrder order = FARM__SHARD_ORDER__INIT;
+    Farm__ShardOpening opening;
+    order.shard = shard->id;
+    if (shard->setup && shard->teardown && !shard->setup->sent) {
+        opening = opening_for(shard);
+        order.opening = &opening;
+    }
+
+    g_autoptr(GPtrArray) assignments = g_ptr_array_new_with_free_func(farm_message_free);
+    FARM_EACH (Task, task, &shard->tasks) {
+        if (!task->sent && task != shard->setup && task != shard->teardown)
+            g_ptr_array_add(assignments, assignment_for(task));
+        task->sent = true;
+    }
+    order.assignments = (Farm__Assignment **)assignments->pdata;
+    order.n_assignments = assignments->len;
+    order.close = shard->closing && !shard->close_sent;
+    order.stop = shard->cell->run->record->cancelled && !shard->stop_sent;
+    shard->close_sent |= order.close;
+    shard->stop_sent |= order.stop;
+
+    if (!order.opening && order.n_assignments == 0 && !order.close && !order.stop)
+        return false;
+    send_message(scheduler, shard->host, &order);
+    return true;
+}
+
+void farm_sched_send_orders(FarmScheduler *scheduler, Host *host)
+{
+    bool sent = false;
+    FARM_EACH (Shard, shard, &host->shards)
+        if (shard->incarnation == host->incarnation)
+            sent |= send_order(scheduler, shard);
+    if (!sent)
+        send_message(scheduler, host, NULL);
+}
