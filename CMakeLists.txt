@@ -57,6 +57,12 @@ farm_folder(proto base messages PkgConfig::libzmq PkgConfig::libczmq PkgConfig::
 farm_folder(shard proto PkgConfig::jansson PkgConfig::libxml-2.0)
 farm_folder(artifacts proto PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::libxml-2.0)
 
+farm_folder(coordinator shard artifacts PkgConfig::sqlite3)
+farm_folder(agent shard artifacts)
+
+add_executable(desk-agent agent/main.c)
+target_link_libraries(desk-agent agent)
+
 if(FARM_TESTS)
   add_subdirectory(tests)
 endif()

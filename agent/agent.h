@@ -1,0 +1,16 @@
+/* The agent daemon: carries out the effects of protocol.h with real sockets, files and processes.
+ */
+#pragma once
+#include "proto/keys.h"
+#include "proto/messages.h"
+
+typedef struct {
+    const char *home; /* which the caller has locked */
+    const FarmCredentials *credentials;
+    const Farm__Host *host;
+    /* Set under `farm run`. Such an agent is quiet, and leaves when its standard input closes. */
+    const char *pinned_run;
+} FarmAgentOptions;
+
+/* Serves until SIGINT or SIGTERM, or until the coordinator refuses it. */
+bool farm_agent_serve(const FarmAgentOptions *options, GError **error);

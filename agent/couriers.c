@@ -1,0 +1,243 @@
+#include "agent/couriers.h"
+
+#include "agent/spool.h"
+#include "agent/supervisor.h"
+#include "artifacts/transfer.h"
+#include "artifacts/tree.h"
+#include "base/workers.h"
+
+#include <sys/eventfd.h>
+
+enum {
+    LIVE_RETRY_MS = 500,
+};
+
+typedef struct {
+    FarmWorkers *thread;
+    FarmClient *client; /* used by that thread alone */
+} Courier;
+
+typedef struct {
+    FarmCouriers *couriers;
+    uint64_t task;
+    uint64_t offset;
+    bool sending, grew;
+    guint retry;
+} LiveLog;
+
+struct FarmCouriers {
+    FarmCouriersSetup setup;
+    Courier files, logs;
+    int interrupt;
+    bool closing;
+    GHashTable *live_logs;
+};
+
+typedef struct {
+    FarmCouriers *couriers;
+    uint64_t id;
+    uint64_t offset;
+    Farm__Blob *snapshot;
+    Farm__Result *result;
+    GError *error;
+} Errand;
+
+static bool never_give_up(const GError *cause G_GNUC_UNUSED, int64_t failing_ms G_GNUC_UNUSED,
+                          void *user G_GNUC_UNUSED)
+{
+    return true;
+}
+
+static Courier courier_new(const FarmCouriers *couriers)
+{
+    Courier courier = {farm_workers_new(1), farm_client_new(couriers->setup.credentials)};
+    farm_client_set_policy(courier.client, never_give_up, NULL);
+    farm_client_set_interrupt(courier.client, couriers->interrupt);
+    return courier;
+}
+
+static void live_log_free(gpointer live)
+{
+    g_clear_handle_id(&((LiveLog *)live)->retry, g_source_remove);
+    g_free(live);
+}
+
+FarmCouriers *farm_couriers_new(const FarmCouriersSetup *setup)
+{
+    FarmCouriers *couriers = g_new0(FarmCouriers, 1);
+    couriers->setup = *setup;
+    couriers->interrupt = eventfd(0, EFD_CLOEXEC);
+    couriers->files = courier_new(couriers);
+    couriers->logs = courier_new(couriers);
+    couriers->live_logs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, live_log_free);
+    return couriers;
+}
+
+void farm_couriers_free(FarmCouriers *couriers)
+{
+    if (!couriers)
+        return;
+    couriers->closing = true;
+    g_hash_table_remove_all(couriers->live_logs);
+    eventfd_write(couriers->interrupt, 1);
+    farm_workers_free(couriers->files.thread);
+    farm_workers_free(couriers->logs.thread);
+    farm_client_free(couriers->files.client);
+    farm_client_free(couriers->logs.client);
+    farm_close(&couriers->interrupt);
+    g_hash_table_unref(couriers->live_logs);
+    g_free(couriers);
+}
+
+static Errand *errand_new(FarmCouriers *couriers, uint64_t id)
+{
+    Errand *errand = g_new0(Errand, 1);
+    errand->couriers = couriers;
+    errand->id = id;
+    return errand;
+}
+
+static void errand_free(Errand *errand)
+{
+    farm_message_free(errand->snapshot);
+    farm_message_free(errand->result);
+    g_clear_error(&errand->error);
+    g_free(errand);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Errand, errand_free)
+
+static void report(void *job)
+{
+    g_autoptr(Errand) errand = job;
+    const FarmCouriersSetup *setup = &errand->couriers->setup;
+    FarmDelivered callback = errand->snapshot ? setup->on_fetched : setup->on_uploaded;
+    if (!errand->couriers->closing)
+        callback(errand->id, errand->error ? errand->error->message : NULL, setup->user);
+}
+
+static void fetch_snapshot(void *job)
+{
+    Errand *errand = job;
+    g_autofree char *path = farm_supervisor_cache_path(errand->couriers->setup.home);
+    g_autoptr(FarmBlobs) cache = farm_blobs_new(path, FARM_BLOBS_SCRATCH);
+    if (!farm_transfer_get_tree(errand->couriers->files.client, errand->snapshot, cache,
+                                &errand->error))
+        g_prefix_error(&errand->error, "cannot fetch the snapshot: ");
+}
+
+void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__Blob *snapshot)
+{
+    Errand *errand = errand_new(couriers, shard);
+    errand->snapshot = farm_message_copy(snapshot);
+    farm_workers_run(couriers->files.thread, fetch_snapshot, report, errand);
+}
+
+static void upload_files(void *job)
+{
+    Errand *errand = job;
+    const Farm__Result *result = errand->result;
+    FarmClient *client = errand->couriers->files.client;
+    g_autoptr(FarmBlobs) spooled = farm_spool_task_blobs(errand->couriers->setup.home, errand->id);
+
+    if (result->artifacts) {
+        g_autoptr(GPtrArray) contents =
+            farm_tree_contents(spooled, result->artifacts, &errand->error);
+        if (!contents || !farm_transfer_put_stored(client, spooled, (Farm__Blob **)contents->pdata,
+                                                   contents->len, &errand->error))
+            return;
+    }
+    Farm__Blob *lists[] = {result->artifacts, result->cases, result->listing};
+    farm_transfer_put_stored(client, spooled, lists, G_N_ELEMENTS(lists), &errand->error);
+}
+
+static bool produce_log(size_t index G_GNUC_UNUSED, FarmSink sink, void *sink_user, void *path,
+                        GError **error)
+{
+    return farm_read_path(path, sink, sink_user, error);
+}
+
+static void upload_log(void *job)
+{
+    Errand *errand = job;
+    g_autofree char *path = farm_spool_log_path(errand->couriers->setup.home, errand->id);
+    FarmUpload upload = {.blobs = &errand->result->log,
+                         .n_blobs = 1,
+                         .produce = produce_log,
+                         .user = path,
+                         .task = errand->id};
+    farm_transfer_put(errand->couriers->logs.client, &upload, &errand->error);
+}
+
+/* The log goes last: once it is sealed, viewers see nothing until the result is in. */
+static void go_on_with_log(void *job)
+{
+    Errand *errand = job;
+    if (errand->error || errand->couriers->closing || !farm_blob_is_apart(errand->result->log))
+        report(errand);
+    else
+        farm_workers_run(errand->couriers->logs.thread, upload_log, report, errand);
+}
+
+void farm_couriers_upload(FarmCouriers *couriers, const Farm__Result *result)
+{
+    Errand *errand = errand_new(couriers, result->task);
+    errand->result = farm_message_copy(result);
+    if (result->artifacts || farm_blob_is_apart(result->cases) ||
+        farm_blob_is_apart(result->listing))
+        farm_workers_run(couriers->files.thread, upload_files, go_on_with_log, errand);
+    else
+        farm_workers_run(couriers->logs.thread, upload_log, report, errand);
+}
+
+static void send_live(void *job)
+{
+    Errand *errand = job;
+    g_autofree char *path = farm_spool_log_path(errand->couriers->setup.home, errand->id);
+    farm_transfer_put_live(errand->couriers->logs.client, errand->id, path, &errand->offset,
+                           &errand->error);
+}
+
+static gboolean retry_live(gpointer user)
+{
+    LiveLog *live = user;
+    live->retry = 0;
+    farm_couriers_follow_log(live->couriers, live->task);
+    return G_SOURCE_REMOVE;
+}
+
+static void after_live(void *job)
+{
+    g_autoptr(Errand) errand = job;
+    LiveLog *live = g_hash_table_lookup(errand->couriers->live_logs, &errand->id);
+    if (!live)
+        return;
+    live->sending = false;
+    live->offset = errand->offset;
+    if (errand->error)
+        live->retry = g_timeout_add(LIVE_RETRY_MS, retry_live, live);
+    else if (live->grew)
+        farm_couriers_follow_log(live->couriers, live->task);
+}
+
+void farm_couriers_follow_log(FarmCouriers *couriers, uint64_t task)
+{
+    LiveLog *live = g_hash_table_lookup(couriers->live_logs, &task);
+    if (!live) {
+        live = g_new0(LiveLog, 1);
+        *live = (LiveLog){.couriers = couriers, .task = task};
+        g_hash_table_insert(couriers->live_logs, &live->task, live);
+    }
+    live->grew = live->sending || live->retry;
+    if (live->grew)
+        return;
+
+    live->sending = true;
+    Errand *errand = errand_new(couriers, task);
+    errand->offset = live->offset;
+    farm_workers_run(couriers->logs.thread, send_live, after_live, errand);
+}
+
+void farm_couriers_unfollow_log(FarmCouriers *couriers, uint64_t task)
+{
+    g_hash_table_remove(couriers->live_logs, &task);
+}

@@ -1,0 +1,170 @@
+/* desk-agent: its command line. */
+#include "agent/agent.h"
+#include "agent/join.h"
+#include "agent/supervisor.h"
+#include "base/files.h"
+#include "base/options.h"
+#include "proto/check.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+
+#define PROGRAM "desk-agent"
+
+typedef struct {
+    char *token, *name, *slots;
+    GStrv labels;
+    char *pinned_run, *coordinator_home;
+    gboolean version;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    g_free(arguments->token);
+    g_free(arguments->name);
+    g_free(arguments->slots);
+    g_strfreev(arguments->labels);
+    g_free(arguments->pinned_run);
+    g_free(arguments->coordinator_home);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = PROGRAM,
+        .summary = "Runs a farm's tests on this host. It stays in the foreground and logs to\n"
+                   "standard error.",
+        .details =
+            "The token, which may also be in FARM_TOKEN, is needed only the first time. The\n"
+            "host's key, spool and workspaces are in $FARM_HOME, by default\n"
+            "$XDG_STATE_HOME/desk-agent. On SIGTERM it stops its units, which go to other\n"
+            "hosts, runs their teardown and leaves.\n\n"
+            "Example:\n  desk-agent --join \"$token\" --name kvm-03 --slots 8 --label pool=kvm",
+    };
+    const GOptionEntry entries[] = {
+        {"join", 0, 0, G_OPTION_ARG_FILENAME, &arguments->token,
+         "Join with a token from `farm token --role agent`", "TOKEN"},
+        {"name", 0, 0, G_OPTION_ARG_FILENAME, &arguments->name,
+         "The host's name in the farm (default: its hostname)", "NAME"},
+        {"slots", 0, 0, G_OPTION_ARG_FILENAME, &arguments->slots,
+         "How many units to run at once (default: one a processor)", "N"},
+        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->labels,
+         "Describe the host; may be repeated", "K=V"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Print the version", NULL},
+        {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arguments->pinned_run, NULL,
+         NULL},
+        {"coordinator-home", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME,
+         &arguments->coordinator_home, NULL, NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, argv, error);
+    return operands != NULL;
+}
+
+static void add_label_unless_given(Farm__Host *host, const char *name, const char *value)
+{
+    for (size_t i = 0; i < host->n_labels; i++)
+        if (g_str_equal(host->labels[i]->name, name))
+            return;
+    FARM_MESSAGE_APPEND(host, labels, farm_variable_new(name, value, false));
+}
+
+static bool describe_host(const Arguments *arguments, Farm__Host *host, GError **error)
+{
+    farm_message_set_text(&host->name, arguments->name ? arguments->name : g_get_host_name());
+    host->slots = MIN(g_get_num_processors(), FARM_MAX_SLOTS);
+    if (!farm_option_number("--slots", arguments->slots, 1, FARM_MAX_SLOTS, &host->slots, error))
+        return false;
+
+    for (char **label = arguments->labels; label && *label; label++) {
+        g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
+        if (!parts[0] || !*parts[0] || !parts[1] || !*parts[1])
+            return farm_fail(error, FARM_ERROR_INPUT, "--label takes NAME=VALUE, not '%s'", *label);
+        FARM_MESSAGE_APPEND(host, labels, farm_variable_new(parts[0], parts[1], false));
+    }
+    struct utsname system;
+    uname(&system);
+    add_label_unless_given(host, "os", "linux");
+    add_label_unless_given(host, "arch", system.machine);
+    return farm_message_check(host, error);
+}
+
+static int lock_home(const char *home, GError **error)
+{
+    g_autofree char *path = g_build_filename(home, "agent.lock", NULL);
+    return farm_make_home(home, error) ? farm_try_lock(path, error) : -1;
+}
+
+/* The agents of `farm run` take the first free folder, so that they keep a warm cache. */
+static int lock_local_home(const char *coordinator_home, char **home, GError **error)
+{
+    for (int i = 1;; i++) {
+        g_free(*home);
+        *home = g_strdup_printf("%s/local/%d", coordinator_home, i);
+        g_clear_error(error);
+        int lock = lock_home(*home, error);
+        if (!farm_error_is(*error, FARM_ERROR_BUSY))
+            return lock;
+    }
+}
+
+static FarmCredentials *find_credentials(const Arguments *arguments, const char *home,
+                                         const char *name, GError **error)
+{
+    if (arguments->coordinator_home)
+        return farm_credentials_for_home(arguments->coordinator_home, error);
+    const char *token = arguments->token ? arguments->token : g_getenv("FARM_TOKEN");
+    return farm_agent_join(home, token && (*token || arguments->token) ? token : NULL, name, error);
+}
+
+static bool serve(const Arguments *arguments, GError **error)
+{
+    g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
+    if (!describe_host(arguments, host, error))
+        return false;
+
+    g_autofree char *home = farm_home_path(PROGRAM);
+    g_auto(FarmFd) lock = arguments->coordinator_home
+                              ? lock_local_home(arguments->coordinator_home, &home, error)
+                              : lock_home(home, error);
+    if (farm_error_is(*error, FARM_ERROR_BUSY))
+        g_prefix_error(error, "each agent needs a FARM_HOME of its own: ");
+    if (lock < 0)
+        return false;
+
+    g_autoptr(FarmCredentials) credentials = find_credentials(arguments, home, host->name, error);
+    return credentials &&
+           farm_agent_serve(&(FarmAgentOptions){home, credentials, host, arguments->pinned_run},
+                            error);
+}
+
+static bool run(int argc, char **argv, GError **error)
+{
+    if (argc == 5 && g_str_equal(argv[1], "supervise")) {
+        prctl(PR_SET_NAME, "desk-slot");
+        return farm_supervisor_serve(argv[2], argv[3], argv[4], error);
+    }
+
+    g_auto(Arguments) arguments = {0};
+    if (!parse_arguments(argv, &arguments, error))
+        return false;
+    if (arguments.version)
+        return puts(PROGRAM " " FARM_VERSION) >= 0;
+    return serve(&arguments, error);
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+    g_autoptr(GError) error = NULL;
+    if (run(argc, argv, &error) || !error)
+        return FARM_EXIT_PASS;
+    farm_report_error(PROGRAM, error);
+    if (farm_error_is(error, FARM_ERROR_REFUSED))
+        fputs("Get a new token with `farm token --role agent`, and give it to --join.\n", stderr);
+    return FARM_EXIT_ERROR;
+}

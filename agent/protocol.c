@@ -1,0 +1,204 @@
+/* The agent's session: connecting, numbering messages, heartbeats and leaving. Any loss ends the
+ * session, and the next Hello repairs it. */
+#include "agent/protocol_state.h"
+
+enum {
+    ASSUMED_LEASE_MS = 30 * 1000, /* until the coordinator tells us */
+    LONGEST_HEARTBEAT_MS = 2000,
+    LONGEST_SILENCE_MS = 10 * 1000,
+    FIRST_BACKOFF_MS = 20,
+    DELIVERY_PATIENCE_MS = 3000, /* on leaving; what remains stays in the spool */
+    FAREWELL_PATIENCE_MS = 1000,
+    RESULT_BYTES_PER_MESSAGE = 512 * 1024,
+};
+
+FarmProtocol *farm_protocol_new(const FarmProtocolSetup *setup, int64_t now_ms)
+{
+    FarmProtocol *protocol = g_new0(FarmProtocol, 1);
+    protocol->setup = *setup;
+    protocol->now_ms = protocol->connect_at_ms = now_ms;
+    protocol->slots = g_new0(HeldShard *, setup->host->slots);
+    protocol->tasks_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    /* Rising within one incarnation, and unlike those of any other. */
+    protocol->session = setup->incarnation / 2;
+    protocol->lease_ms = ASSUMED_LEASE_MS;
+    protocol->backoff_ms = FIRST_BACKOFF_MS;
+    protocol->jitter = g_rand_new_with_seed((guint32)setup->incarnation);
+    return protocol;
+}
+
+void farm_protocol_free(FarmProtocol *protocol)
+{
+    if (!protocol)
+        return;
+    farm_held_clear(protocol);
+    g_hash_table_unref(protocol->tasks_by_id);
+    g_rand_free(protocol->jitter);
+    g_free(protocol->slots);
+    g_free(protocol);
+}
+
+static int64_t heartbeat_ms(const FarmProtocol *protocol)
+{
+    return CLAMP(protocol->lease_ms / 8, FIRST_BACKOFF_MS, LONGEST_HEARTBEAT_MS);
+}
+
+/* Short enough to notice a dead connection and make another within one lease. */
+static int64_t silence_ms(const FarmProtocol *protocol)
+{
+    return MIN(protocol->lease_ms * 3 / 8, LONGEST_SILENCE_MS);
+}
+
+void farm_protocol_link_failed(FarmProtocol *protocol, const char *why)
+{
+    if (protocol->link == LINK_DOWN)
+        return;
+    protocol->link = LINK_DOWN;
+    farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_DISCONNECT, .text = why});
+    protocol->connect_at_ms =
+        protocol->now_ms + g_rand_int_range(protocol->jitter, (gint32)protocol->backoff_ms / 2,
+                                            (gint32)protocol->backoff_ms + 1);
+    protocol->backoff_ms = MIN(protocol->backoff_ms * 2, heartbeat_ms(protocol));
+}
+
+void farm_protocol_advance(FarmProtocol *protocol, int64_t now_ms)
+{
+    protocol->now_ms = now_ms;
+}
+
+void farm_protocol_leave(FarmProtocol *protocol)
+{
+    protocol->leaving = true;
+    farm_held_stop_all(protocol);
+}
+
+void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
+{
+    if (protocol->link == LINK_DOWN || message->session != protocol->session ||
+        (!message->reset && message->sequence < protocol->next_in))
+        return;
+    if (message->reset || message->sequence > protocol->next_in) {
+        farm_protocol_link_failed(protocol, protocol->told_gone ? NULL : "the session was reset");
+        return;
+    }
+
+    protocol->next_in++;
+    protocol->heard_ms = protocol->now_ms;
+    if (protocol->link == LINK_GREETING) {
+        protocol->link = LINK_UP;
+        protocol->lease_ms = (int64_t)message->lease_ms;
+        protocol->backoff_ms = FIRST_BACKOFF_MS;
+        farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_WELCOMED});
+    }
+    for (size_t i = 0; i < message->n_committed; i++)
+        farm_held_release(protocol, message->committed[i]);
+    for (size_t i = 0; i < message->n_unwanted; i++)
+        farm_held_release(protocol, message->unwanted[i]);
+    if (message->order)
+        farm_held_take_order(protocol, message->order);
+}
+
+static void send_message(FarmProtocol *protocol, Farm__FromAgent message)
+{
+    message.session = protocol->session;
+    message.sequence = protocol->next_out++;
+    message.leaving = protocol->told_leaving = protocol->leaving;
+    if (protocol->setup.pinned_run)
+        message.pinned_run = (char *)protocol->setup.pinned_run;
+    protocol->sent_ms = protocol->now_ms;
+    farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_SEND, .message = &message});
+}
+
+static void say_hello(FarmProtocol *protocol)
+{
+    protocol->link = LINK_GREETING;
+    protocol->session++;
+    protocol->next_in = protocol->next_out = 0;
+    protocol->heard_ms = protocol->now_ms;
+    farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_CONNECT});
+
+    g_autofree uint64_t *held = g_new(uint64_t, protocol->tasks.length + 1);
+    Farm__Hello hello = FARM__HELLO__INIT;
+    hello.incarnation = protocol->setup.incarnation;
+    hello.host = (Farm__Host *)protocol->setup.host;
+    hello.held = held;
+    FARM_EACH (HeldTask, task, &protocol->tasks) {
+        held[hello.n_held++] = task->id;
+        task->sent = false;
+    }
+    Farm__FromAgent message = FARM__FROM_AGENT__INIT;
+    message.hello = &hello;
+    send_message(protocol, message);
+}
+
+/* Returns whether there were any. */
+static bool send_results(FarmProtocol *protocol)
+{
+    g_autoptr(GPtrArray) results = g_ptr_array_new();
+    size_t bytes = 0;
+    FARM_EACH (HeldTask, task, &protocol->tasks) {
+        if (!task->result || task->uploading || task->sent || bytes >= RESULT_BYTES_PER_MESSAGE)
+            continue;
+        task->sent = true;
+        bytes += farm_message_size(task->result);
+        g_ptr_array_add(results, task->result);
+    }
+    if (results->len == 0)
+        return false;
+
+    Farm__FromAgent message = FARM__FROM_AGENT__INIT;
+    message.results = (Farm__Result **)results->pdata;
+    message.n_results = results->len;
+    send_message(protocol, message);
+    return true;
+}
+
+static int64_t keep_session(FarmProtocol *protocol)
+{
+    if (protocol->link != LINK_DOWN &&
+        protocol->now_ms >= protocol->heard_ms + silence_ms(protocol))
+        farm_protocol_link_failed(protocol, "the coordinator does not answer");
+    if (protocol->link == LINK_DOWN && protocol->now_ms >= protocol->connect_at_ms &&
+        !protocol->exit_at_ms)
+        say_hello(protocol);
+    if (protocol->link == LINK_DOWN)
+        return protocol->connect_at_ms;
+    if (protocol->link == LINK_GREETING || protocol->told_gone)
+        return protocol->heard_ms + silence_ms(protocol);
+
+    while (send_results(protocol))
+        continue;
+    if (protocol->now_ms >= protocol->sent_ms + heartbeat_ms(protocol) ||
+        protocol->leaving != protocol->told_leaving)
+        send_message(protocol, (Farm__FromAgent)FARM__FROM_AGENT__INIT);
+    return MIN(protocol->sent_ms + heartbeat_ms(protocol),
+               protocol->heard_ms + silence_ms(protocol));
+}
+
+static int64_t take_leave(FarmProtocol *protocol)
+{
+    if (!protocol->exit_at_ms)
+        protocol->exit_at_ms = protocol->now_ms + DELIVERY_PATIENCE_MS;
+    bool is_due = protocol->now_ms >= protocol->exit_at_ms;
+
+    if (protocol->link == LINK_UP && !protocol->told_gone &&
+        (is_due || protocol->tasks.length == 0)) {
+        Farm__FromAgent message = FARM__FROM_AGENT__INIT;
+        message.gone = protocol->told_gone = true;
+        send_message(protocol, message);
+        protocol->exit_at_ms = protocol->now_ms + FAREWELL_PATIENCE_MS;
+    } else if (is_due || protocol->link == LINK_DOWN) {
+        farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_EXIT});
+    }
+    return protocol->exit_at_ms;
+}
+
+int64_t farm_protocol_finish_turn(FarmProtocol *protocol)
+{
+    farm_held_fill_slots(protocol);
+    int64_t due_ms = keep_session(protocol);
+    if (!protocol->leaving || protocol->shards.length > 0)
+        return due_ms;
+    int64_t exit_ms = take_leave(protocol);
+    return MIN(due_ms, exit_ms);
+}

@@ -1,0 +1,63 @@
+/* The agent's side of the protocol, as a pure state machine: events and the time go in, effects
+ * come out.
+ *
+ * An agent cannot tell a restarted coordinator from a cut cable, so silence never stops its work.
+ * It holds every task from its arrival until the coordinator has committed the result, gives each
+ * exactly one result, and names all that it holds in every Hello. */
+#pragma once
+#include "proto/messages.h"
+
+typedef struct FarmProtocol FarmProtocol;
+
+/* What an effect points to is borrowed for the call. */
+typedef struct {
+    enum {
+        FARM_AGENT_CONNECT,    /* open a new connection */
+        FARM_AGENT_DISCONNECT, /* text: why */
+        FARM_AGENT_WELCOMED,
+        FARM_AGENT_SEND,   /* message */
+        FARM_AGENT_FETCH,  /* id (a shard), snapshot: answer with farm_protocol_fetched() */
+        FARM_AGENT_ORDER,  /* slot, order */
+        FARM_AGENT_SPOOL,  /* result: keep it until FORGET */
+        FARM_AGENT_UPLOAD, /* result: answer with farm_protocol_uploaded() */
+        FARM_AGENT_FORGET, /* id (a task) */
+        FARM_AGENT_EXIT,
+    } kind;
+    uint64_t id;
+    size_t slot;
+    const char *text;
+    const Farm__FromAgent *message;
+    const Farm__Blob *snapshot;
+    const Farm__ShardOrder *order;
+    const Farm__Result *result;
+} FarmAgentEffect;
+
+typedef struct {
+    uint64_t incarnation;   /* random, and new at each start */
+    const Farm__Host *host; /* borrowed, like the next */
+    const char *pinned_run; /* may be NULL */
+    /* Must not call back into the state machine. */
+    void (*emit)(const FarmAgentEffect *effect, void *user);
+    void *user;
+} FarmProtocolSetup;
+
+FarmProtocol *farm_protocol_new(const FarmProtocolSetup *setup, int64_t now_ms);
+void farm_protocol_free(FarmProtocol *protocol);
+
+/* Before the first turn: each result in the spool. */
+void farm_protocol_restore(FarmProtocol *protocol, const Farm__Result *result);
+
+/* Events. Each takes place at the time last given to farm_protocol_advance(). */
+void farm_protocol_advance(FarmProtocol *protocol, int64_t now_ms);
+void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message);
+void farm_protocol_link_failed(FarmProtocol *protocol, const char *why);
+/* `failure` is NULL on success. */
+void farm_protocol_fetched(FarmProtocol *protocol, uint64_t shard, const char *failure);
+void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t task, const char *failure);
+void farm_protocol_slot_result(FarmProtocol *protocol, const Farm__Result *result);
+void farm_protocol_slot_died(FarmProtocol *protocol, size_t slot, const char *how);
+/* Stops all work, delivers what it can, and then asks to EXIT. */
+void farm_protocol_leave(FarmProtocol *protocol);
+
+/* Emits what the events have left to do, and returns the time by which to call it again. */
+int64_t farm_protocol_finish_turn(FarmProtocol *protocol);

@@ -1,0 +1,57 @@
+/* The memory of protocol.h, shared by its two halves: the session, and the work that is held. */
+#pragma once
+#include "agent/protocol.h"
+#include "base/each.h"
+
+typedef struct {
+    uint64_t id;
+    uint64_t setup_task, teardown_task;
+    enum {
+        SHARD_FETCHING,
+        SHARD_WAITING, /* for a slot, as one may still be tearing down a shard that was given up */
+        SHARD_RUNNING,
+    } state;
+    size_t slot;
+    bool stopping;
+    GQueue orders; /* kept until it has a slot */
+    GQueue tasks;  /* those with no result, in the order in which they run, teardown aside */
+} HeldShard;
+
+typedef struct {
+    uint64_t id;
+    HeldShard *shard;     /* until it has a result */
+    Farm__Result *result; /* from then on */
+    bool uploading, sent, unwanted, from_spool;
+    GList link;
+} HeldTask;
+
+struct FarmProtocol {
+    FarmProtocolSetup setup;
+    int64_t now_ms;
+
+    GQueue shards;
+    HeldShard **slots;
+    GQueue tasks;
+    GHashTable *tasks_by_id;
+
+    enum {
+        LINK_DOWN,
+        LINK_GREETING,
+        LINK_UP,
+    } link;
+    uint64_t session, next_in, next_out;
+    int64_t lease_ms, heard_ms, sent_ms, connect_at_ms, backoff_ms;
+    GRand *jitter;
+
+    bool leaving, told_leaving, told_gone;
+    int64_t exit_at_ms; /* 0 until the last shard has ended */
+};
+
+void farm_held_emit(FarmProtocol *protocol, FarmAgentEffect effect);
+
+void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order);
+/* The coordinator has no more use for the task: it has committed its result, or given it up. */
+void farm_held_release(FarmProtocol *protocol, uint64_t task);
+void farm_held_stop_all(FarmProtocol *protocol);
+void farm_held_fill_slots(FarmProtocol *protocol);
+void farm_held_clear(FarmProtocol *protocol);

@@ -1,0 +1,202 @@
+/* Runs one command: starts it, carries its output, and ends its processes. */
+#include "agent/supervisor/slot.h"
+
+#include "agent/family.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_BYTES = 64 * 1024,
+    /* A `tee` behind a process substitution outlives its shell by a moment. */
+    SETTLE_MS = 100,
+    LARGEST_PIPE_BYTES = 1024 * 1024,
+};
+
+typedef struct {
+    FarmSlot *slot;
+    const FarmCommand *command;
+    struct pollfd pipes[2]; /* standard output, and standard error if that is apart */
+    pid_t pid;
+    bool exited;
+    int status;
+} Running;
+
+static bool start(Running *running, GError **error)
+{
+    const FarmCommand *command = running->command;
+    const Farm__Recipe *recipe = running->slot->opening->recipe;
+    g_autofree const char **argv = g_new0(const char *, recipe->n_shell + 4);
+    memcpy(argv, recipe->shell, recipe->n_shell * sizeof *argv);
+    argv[recipe->n_shell] = command->text;
+    argv[recipe->n_shell + 1] = "farm"; /* $0 */
+    argv[recipe->n_shell + 2] = command->argument;
+
+    int output[2] = {-1, -1}, errors[2] = {-1, -1};
+    if (pipe2(output, O_CLOEXEC) < 0 ||
+        (command->read_stdout_only && pipe2(errors, O_CLOEXEC) < 0)) {
+        farm_fail_errno(error, "cannot make a pipe");
+    } else {
+        FarmSpawn spawn = {.argv = (char **)argv,
+                           .env = command->env,
+                           .folder = running->slot->workspace,
+                           .fds = {FARM_NULL_FD, output[1], errors[1] >= 0 ? errors[1] : output[1]},
+                           .n_fds = 3};
+        running->pid = farm_spawn(&spawn, error);
+    }
+    running->pipes[0].fd = output[0];
+    running->pipes[1].fd = errors[0];
+    farm_close(&output[1]);
+    farm_close(&errors[1]);
+    return running->pid > 0;
+}
+
+/* Returns how many bytes it carried. */
+static size_t carry_output(Running *running)
+{
+    const FarmCommand *command = running->command;
+    size_t carried = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(running->pipes); i++) {
+        if (!running->pipes[i].revents)
+            continue;
+        char buffer[READ_BYTES];
+        ssize_t size = TEMP_FAILURE_RETRY(read(running->pipes[i].fd, buffer, sizeof buffer));
+        if (size <= 0) {
+            farm_close(&running->pipes[i].fd);
+            continue;
+        }
+        farm_task_log_write(command->log, buffer, size);
+        if (i == 0 && command->read)
+            command->read(command->reader, buffer, size);
+        carried += size;
+    }
+    return carried;
+}
+
+/* Orphans too: a test that waits for a process to vanish must not find a zombie. */
+static void reap(Running *running)
+{
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == running->pid) {
+            running->exited = true;
+            running->status = status;
+        }
+    }
+}
+
+static void attend(Running *running, int64_t until_ms)
+{
+    int64_t flush_ms = farm_task_log_flush_if_due(running->command->log);
+    int64_t timeout_ms = MIN(until_ms, flush_ms) - farm_now_ms();
+    farm_slot_wait(running->slot, running->pipes, G_N_ELEMENTS(running->pipes), MAX(timeout_ms, 0));
+    carry_output(running);
+    reap(running);
+}
+
+static bool has_open_pipe(const Running *running)
+{
+    return running->pipes[0].fd >= 0 || running->pipes[1].fd >= 0;
+}
+
+/* Bounded, as a server that `setup` left running may never stop writing. */
+static void drain(Running *running)
+{
+    size_t drained = 0;
+    while (has_open_pipe(running) && drained < 2 * LARGEST_PIPE_BYTES) {
+        running->pipes[0].events = running->pipes[1].events = POLLIN;
+        if (poll(running->pipes, G_N_ELEMENTS(running->pipes), 0) <= 0)
+            return;
+        drained += carry_output(running);
+    }
+}
+
+static int signal_named(const char *name)
+{
+    for (int signal = 1; signal < SIGRTMIN; signal++)
+        if (g_strcmp0(sigabbrev_np(signal), name) == 0)
+            return signal;
+    return SIGTERM;
+}
+
+/* The grace is for the whole tree: a shell dies at once, while the harness below it needs time. */
+static void stop(Running *running)
+{
+    const Farm__Recipe *recipe = running->slot->opening->recipe;
+    int64_t deadline_ms = farm_now_ms() + (int64_t)recipe->stop_grace_ms;
+    farm_family_signal(signal_named(recipe->stop_signal));
+    farm_family_signal(SIGCONT);
+    while (farm_family_exists() && farm_now_ms() < deadline_ms)
+        attend(running, deadline_ms);
+}
+
+static void settle(Running *running)
+{
+    int64_t deadline_ms = farm_now_ms() + SETTLE_MS;
+    while (has_open_pipe(running) && farm_family_exists() && farm_now_ms() < deadline_ms)
+        attend(running, deadline_ms);
+}
+
+static void describe_exit(int status, Farm__Result *result)
+{
+    if (WIFEXITED(status)) {
+        result->ending = FARM__RESULT__ENDING__EXITED;
+        result->code = WEXITSTATUS(status);
+        return;
+    }
+    const char *name = sigabbrev_np(WTERMSIG(status));
+    result->ending = FARM__RESULT__ENDING__SIGNALLED;
+    result->detail =
+        name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %d", WTERMSIG(status));
+}
+
+static void see_through(Running *running, Farm__Result *result)
+{
+    const FarmCommand *command = running->command;
+    int64_t started_us = g_get_monotonic_time();
+    int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
+    bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
+    while (!running->exited && farm_now_ms() < deadline_ms &&
+           !(stoppable && farm_slot_must_stop(running->slot)))
+        attend(running, deadline_ms);
+    result->duration_us = g_get_monotonic_time() - started_us;
+
+    if (running->exited) {
+        describe_exit(running->status, result);
+        settle(running);
+    } else if (farm_now_ms() >= deadline_ms) {
+        result->ending = FARM__RESULT__ENDING__TIMED_OUT;
+        result->detail = farm_duration_text(command->timeout_ms);
+        stop(running);
+    } else {
+        result->ending = FARM__RESULT__ENDING__STOPPED;
+        stop(running);
+    }
+}
+
+bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *result,
+                      GError **error)
+{
+    Running running = {.slot = slot, .command = command};
+    bool started = start(&running, error);
+    if (started)
+        see_through(&running, result);
+
+    bool leaves_servers = command->kind == FARM__TASK__KIND__SETUP && running.exited;
+    if (!leaves_servers)
+        farm_family_kill(NULL, 0);
+    drain(&running);
+    if (leaves_servers)
+        slot->setup_output = running.pipes[0].fd;
+    else
+        farm_close(&running.pipes[0].fd);
+    farm_close(&running.pipes[1].fd);
+    return started;
+}

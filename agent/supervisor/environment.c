@@ -1,0 +1,88 @@
+#include "agent/supervisor/slot.h"
+
+#include "base/glob.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static GStrv inherited_environment(void)
+{
+    GPtrArray *env = g_ptr_array_new();
+    for (char **entry = environ; *entry; entry++)
+        if (!g_str_has_prefix(*entry, "FARM_"))
+            g_ptr_array_add(env, g_strdup(*entry));
+    g_ptr_array_add(env, NULL);
+    return (GStrv)g_ptr_array_free(env, FALSE);
+}
+
+static void set_number(GStrv *env, const char *name, uint64_t number)
+{
+    g_autofree char *value = g_strdup_printf("%" PRIu64, number);
+    *env = g_environ_setenv(*env, name, value, TRUE);
+}
+
+static char *look_up(const char *name, void *env)
+{
+    return g_strdup(g_environ_getenv(env, name));
+}
+
+static bool is_among(const char *name, Farm__Variable *const *variables, size_t n_variables)
+{
+    for (size_t i = 0; i < n_variables; i++)
+        if (g_str_equal(variables[i]->name, name))
+            return true;
+    return false;
+}
+
+/* With `opening`, leaves alone what --env has set. */
+static void set_variables(GStrv *env, Farm__Variable *const *variables, size_t n_variables,
+                          const Farm__ShardOpening *opening)
+{
+    for (size_t i = 0; i < n_variables; i++) {
+        const Farm__Variable *variable = variables[i];
+        if (!farm_is_variable_name(variable->name) ||
+            (opening && is_among(variable->name, opening->env, opening->n_env)))
+            continue;
+        g_autofree char *value = variable->expand ? farm_text_expand(variable->value, look_up, *env)
+                                                  : g_strdup(variable->value);
+        *env = g_environ_setenv(*env, variable->name, value, TRUE);
+    }
+}
+
+GStrv farm_environment_new(const FarmSlot *slot, const Farm__Assignment *assignment,
+                           const char *out_folder)
+{
+    const Farm__ShardOpening *opening = slot->opening;
+    const Farm__Unit *unit = assignment ? assignment->unit : NULL;
+    GStrv env = inherited_environment();
+    env = g_environ_setenv(env, "PWD", slot->workspace, TRUE);
+    env = g_environ_setenv(env, "FARM_HOST", slot->host, TRUE);
+    env = g_environ_setenv(env, "FARM_OUT", out_folder, TRUE);
+    set_number(&env, "FARM_RUN", opening->run);
+    if (unit) {
+        env = g_environ_setenv(env, "FARM_UNIT", unit->name, TRUE);
+        set_number(&env, "FARM_ATTEMPT", assignment->attempt);
+    }
+
+    set_variables(&env, opening->env, opening->n_env, NULL);
+    set_variables(&env, opening->recipe->axes, opening->recipe->n_axes, NULL);
+    set_variables(&env, opening->recipe->env, opening->recipe->n_env, opening);
+    if (unit)
+        set_variables(&env, unit->env, unit->n_env, opening);
+    return env;
+}
+
+static char *look_up_for_glob(const char *name, void *env)
+{
+    const char *value = g_environ_getenv(env, name);
+    return value ? farm_glob_escape(value) : NULL;
+}
+
+GStrv farm_environment_expand_globs(GStrv env, char *const *globs, size_t n_globs)
+{
+    GStrv expanded = g_new0(char *, n_globs + 1);
+    for (size_t i = 0; i < n_globs; i++)
+        expanded[i] = farm_text_expand(globs[i], look_up_for_glob, env);
+    return expanded;
+}

@@ -1,0 +1,170 @@
+/* A shard from start to end: the workspace, `setup`, the runner and `teardown`. */
+#include "agent/supervisor.h"
+
+#include "agent/family.h"
+#include "agent/supervisor/slot.h"
+#include "artifacts/tree.h"
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LOCK_SUFFIX ".lock"
+
+char *farm_supervisor_cache_path(const char *home)
+{
+    return g_build_filename(home, "cache", NULL);
+}
+
+void farm_supervisor_sweep(const char *home)
+{
+    g_autofree char *work = g_build_filename(home, "work", NULL);
+    g_autoptr(GDir) listing = g_dir_open(work, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        if (g_str_has_suffix(name, LOCK_SUFFIX))
+            continue;
+        g_autofree char *folder = g_build_filename(work, name, NULL);
+        g_autofree char *lock_path = g_strconcat(folder, LOCK_SUFFIX, NULL);
+        g_auto(FarmFd) lock = farm_try_lock(lock_path, NULL);
+        if (lock >= 0)
+            farm_remove_tree(folder, NULL);
+    }
+}
+
+static bool make_workspace(FarmSlot *slot, GError **error)
+{
+    g_autofree char *cache_path = farm_supervisor_cache_path(slot->home);
+    g_autoptr(FarmBlobs) cache = farm_blobs_new(cache_path, FARM_BLOBS_SCRATCH);
+    slot->workspace = g_build_filename(slot->folder, "src", slot->opening->folder, NULL);
+    if (farm_remove_tree(slot->folder, error) &&
+        farm_tree_unpack(cache, slot->opening->snapshot, slot->workspace, error))
+        return true;
+    g_prefix_error(error, "cannot make the workspace: ");
+    return false;
+}
+
+static void run_assignments(FarmSlot *slot)
+{
+    while (!farm_slot_must_stop(slot)) {
+        g_autoptr(Farm__Assignment) assignment = g_queue_pop_head(&slot->assignments);
+        if (assignment && assignment->unit)
+            farm_task_run_unit(slot, assignment);
+        else if (assignment)
+            farm_task_list_units(slot, assignment);
+        else if (slot->closing)
+            return;
+        else
+            farm_slot_wait(slot, NULL, 0, -1);
+    }
+}
+
+G_GNUC_NORETURN static void become_runner(FarmSlot *slot, pid_t supervisor)
+{
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    slot->dismissed |= getppid() != supervisor;
+    farm_family_adopt_orphans();
+    farm_close(&slot->setup_output);
+    slot->written_by_units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    run_assignments(slot);
+    exit(0);
+}
+
+/* The supervisor has no threads, so the fork needs no exec. */
+static void run_units(FarmSlot *slot)
+{
+    pid_t supervisor = getpid();
+    pid_t runner = fork();
+    if (runner == 0)
+        become_runner(slot, supervisor);
+
+    slot->runner = MAX(runner, 0);
+    while (slot->runner) {
+        pid_t ended = waitpid(-1, NULL, WNOHANG);
+        if (ended == runner || ended < 0) {
+            slot->runner = 0;
+        } else if (ended == 0) {
+            if (slot->dismissed)
+                kill(runner, SIGTERM);
+            farm_slot_wait(slot, NULL, 0, -1);
+        }
+    }
+}
+
+/* Returns the result of the teardown. */
+static Farm__Result *run_shard(FarmSlot *slot)
+{
+    g_autoptr(GError) error = NULL;
+    if (!make_workspace(slot, &error)) {
+        g_autoptr(Farm__Result) setup =
+            farm_result_new(slot->opening->setup_task, FARM__RESULT__ENDING__FAULT);
+        farm_result_set_fault(setup, error);
+        farm_slot_report(slot, setup);
+        return farm_result_new(slot->opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
+    }
+
+    g_autoptr(Farm__Result) setup = farm_task_run_step(slot, FARM__TASK__KIND__SETUP);
+    farm_slot_report(slot, setup);
+    if (setup->ending == FARM__RESULT__ENDING__EXITED && setup->code == 0)
+        run_units(slot);
+    return farm_task_run_step(slot, FARM__TASK__KIND__TEARDOWN);
+}
+
+static void clear_shard(FarmSlot *slot)
+{
+    farm_family_kill(NULL, 0);
+    g_autoptr(GError) error = NULL;
+    if (!farm_remove_tree(slot->folder, &error))
+        farm_log("%s", error->message);
+
+    farm_close(&slot->setup_output);
+    g_queue_clear_full(&slot->assignments, farm_message_free);
+    g_clear_pointer(&slot->first_order, farm_message_free);
+    g_clear_pointer(&slot->workspace, g_free);
+    slot->opening = NULL;
+    slot->closing = slot->stopping = false;
+}
+
+/* Waits for the supervisor of an earlier agent, which may still be tearing down. */
+static int lock_slot(const char *folder, GError **error)
+{
+    g_autofree char *work = g_path_get_dirname(folder);
+    g_autofree char *path = g_strconcat(folder, LOCK_SUFFIX, NULL);
+    if (!farm_make_folder(work, error))
+        return -1;
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || flock(fd, LOCK_EX) < 0) {
+        farm_fail_errno(error, "cannot lock %s", path);
+        farm_close(&fd);
+    }
+    return fd;
+}
+
+bool farm_supervisor_serve(const char *home, const char *slot_name, const char *host,
+                           GError **error)
+{
+    g_autofree char *folder = g_build_filename(home, "work", slot_name, NULL);
+    g_auto(FarmFd) lock = lock_slot(folder, error);
+    if (lock < 0)
+        return false;
+
+    signal(SIGPIPE, SIG_IGN);
+    g_auto(FarmFd) signals = farm_signals_open((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, 0});
+    farm_family_adopt_orphans();
+    FarmSlot slot = {
+        .home = home, .host = host, .folder = folder, .signals = signals, .setup_output = -1};
+    while (!slot.dismissed) {
+        farm_slot_wait(&slot, NULL, 0, -1);
+        if (!slot.opening)
+            continue;
+        /* By the time the shard counts as ended, nothing of it is left. */
+        g_autoptr(Farm__Result) teardown = slot.dismissed ? NULL : run_shard(&slot);
+        clear_shard(&slot);
+        if (teardown)
+            farm_slot_report(&slot, teardown);
+    }
+    return true;
+}

@@ -1,0 +1,161 @@
+/* The frame of every task (its log, its FARM_OUT and its result), and the tasks that are not
+ * attempts: setup, listing and teardown. */
+#include "agent/supervisor/slot.h"
+
+#include "agent/spool.h"
+#include "base/glob.h"
+#include "base/text.h"
+#include "shard/listing.h"
+
+#include <inttypes.h>
+
+Farm__Result *farm_result_new(uint64_t task, Farm__Result__Ending ending)
+{
+    Farm__Result *result = farm_message_new(&farm__result__descriptor);
+    result->task = task;
+    result->ending = ending;
+    return result;
+}
+
+void farm_result_set_fault(Farm__Result *result, const GError *error)
+{
+    g_autofree char *detail = farm_text_clean(error->message, -1, FARM_MAX_DETAIL_BYTES);
+    result->ending = FARM__RESULT__ENDING__FAULT;
+    farm_message_set_text(&result->detail, detail);
+}
+
+void farm_result_set_flaw(Farm__Result *result, Farm__Result__Flaw flaw, const char *detail)
+{
+    if (flaw <= result->flaw)
+        return;
+    g_autofree char *clean = farm_text_clean(detail, -1, FARM_MAX_DETAIL_BYTES);
+    result->flaw = flaw;
+    farm_message_set_text(&result->flaw_detail, clean);
+}
+
+static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assignment *assignment)
+{
+    *task = (FarmTask){.slot = slot,
+                       .result = farm_result_new(id, FARM__RESULT__ENDING__EXITED),
+                       .blobs = farm_spool_task_blobs(slot->home, id),
+                       .log = farm_task_log_new(slot, id),
+                       .out_folder = g_strdup_printf("%s/out-%" PRIu64, slot->folder, id)};
+    task->env = farm_environment_new(slot, assignment, task->out_folder);
+    return farm_make_folder(task->out_folder, &task->fault);
+}
+
+static Farm__Result *end(FarmTask *task)
+{
+    farm_task_log_finish(task->log, &task->result->log, task->fault ? NULL : &task->fault);
+    if (task->fault)
+        farm_result_set_fault(task->result, task->fault);
+
+    g_clear_error(&task->fault);
+    g_strfreev(task->env);
+    g_free(task->out_folder);
+    farm_task_log_free(task->log);
+    farm_blobs_free(task->blobs);
+    return task->result;
+}
+
+void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment)
+{
+    FarmTask task;
+    if (begin(&task, slot, assignment->task, assignment))
+        farm_attempt_run(&task, assignment->unit, &task.fault);
+    farm_remove_tree(task.out_folder, NULL);
+    g_autoptr(Farm__Result) result = end(&task);
+    farm_slot_report(slot, result);
+}
+
+static FarmCommand step_command(const FarmTask *task, Farm__Task__Kind kind, const char *text)
+{
+    return (FarmCommand){.kind = kind,
+                         .text = text,
+                         .env = task->env,
+                         .timeout_ms = task->slot->opening->recipe->setup_timeout_ms,
+                         .log = task->log};
+}
+
+Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind)
+{
+    const Farm__ShardOpening *opening = slot->opening;
+    bool is_setup = kind == FARM__TASK__KIND__SETUP;
+    uint64_t id = is_setup ? opening->setup_task : opening->teardown_task;
+    const char *text = is_setup ? opening->recipe->setup : opening->recipe->teardown;
+    if (!*text)
+        return farm_result_new(id, FARM__RESULT__ENDING__EXITED);
+
+    FarmTask task;
+    if (begin(&task, slot, id, NULL)) {
+        FarmCommand command = step_command(&task, kind, text);
+        farm_command_run(slot, &command, task.result, &task.fault);
+    }
+    return end(&task);
+}
+
+typedef struct {
+    FarmBlobWriter *writer;
+    FarmListing *listing;
+    GError *failure;
+} Lister;
+
+static bool add_unit(const Farm__Unit *unit, void *writer, GError **error)
+{
+    return farm_blob_writer_add(writer, unit, error);
+}
+
+static void read_listing(void *reader, const char *data, size_t size)
+{
+    Lister *lister = reader;
+    if (!lister->failure)
+        farm_listing_write(data, size, lister->listing, &lister->failure);
+}
+
+static void list_by_command(FarmTask *task, Lister *lister)
+{
+    g_autoptr(FarmListing) listing = lister->listing = farm_listing_new(add_unit, lister->writer);
+    FarmCommand command =
+        step_command(task, FARM__TASK__KIND__LIST, task->slot->opening->recipe->list);
+    command.read = read_listing;
+    command.reader = lister;
+    command.read_stdout_only = true;
+    if (farm_command_run(task->slot, &command, task->result, &task->fault) && !lister->failure)
+        farm_listing_finish(listing, &lister->failure);
+}
+
+static void list_files(FarmTask *task, Lister *lister)
+{
+    const Farm__Recipe *recipe = task->slot->opening->recipe;
+    g_autoptr(GPtrArray) paths =
+        farm_glob_find(task->slot->workspace, recipe->files, recipe->n_files, &lister->failure);
+    for (guint i = 0; !lister->failure && i < paths->len; i++) {
+        Farm__Unit unit = FARM__UNIT__INIT;
+        unit.name = paths->pdata[i];
+        if (farm_unit_check(&unit, &lister->failure))
+            add_unit(&unit, lister->writer, &lister->failure);
+    }
+}
+
+void farm_task_list_units(FarmSlot *slot, const Farm__Assignment *assignment)
+{
+    FarmTask task;
+    if (begin(&task, slot, assignment->task, NULL)) {
+        g_autoptr(FarmBlobWriter) writer =
+            farm_blob_writer_new(task.blobs, FARM_BLOB_IN_PLACE_IF_SMALL);
+        Lister lister = {.writer = writer};
+        if (*slot->opening->recipe->list)
+            list_by_command(&task, &lister);
+        else
+            list_files(&task, &lister);
+
+        if (lister.failure)
+            farm_result_set_flaw(task.result, FARM__RESULT__FLAW__INCOMPLETE,
+                                 lister.failure->message);
+        else if (!task.fault)
+            task.result->listing = farm_blob_writer_finish(writer, &task.fault);
+        g_clear_error(&lister.failure);
+    }
+    g_autoptr(Farm__Result) result = end(&task);
+    farm_slot_report(slot, result);
+}

@@ -1,0 +1,182 @@
+/* Starts the daemon, runs its loop, and stops it. */
+#include "coordinator/daemon.h"
+
+#include "base/process.h"
+#include "coordinator/home.h"
+
+#include <glib-unix.h>
+#include <sys/stat.h>
+
+enum {
+    TICK_MS = 100,
+    REQUESTS_PER_TURN = 1000,
+    POOL_THREADS = 4,
+};
+
+static gboolean on_requests(gpointer user)
+{
+    FarmDaemon *daemon = user;
+    farm_daemon_begin_turn(daemon);
+    FarmPeer peer;
+    Farm__Request *request = NULL;
+    for (int i = 0; i < REQUESTS_PER_TURN && (request = farm_server_receive(daemon->server, &peer));
+         i++)
+        farm_daemon_handle(daemon, &peer, request);
+    farm_daemon_end_turn(daemon);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_tick(gpointer user)
+{
+    FarmDaemon *daemon = user;
+    farm_daemon_begin_turn(daemon);
+    farm_daemon_end_turn(daemon);
+    if (!daemon->options->listen && farm_home_has_farm(daemon->options->home))
+        g_main_loop_quit(daemon->loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_signal(gint fd, GIOCondition condition G_GNUC_UNUSED, gpointer user)
+{
+    farm_signals_next(fd);
+    g_main_loop_quit(((FarmDaemon *)user)->loop);
+    return G_SOURCE_CONTINUE;
+}
+
+/* The lock is kept until the process ends, after the folder has been let go. */
+static gpointer leave_with_last_client(gpointer owned_home)
+{
+    g_autofree char *home = owned_home;
+    farm_home_await_no_clients(home, NULL);
+    kill(getpid(), SIGTERM);
+    return NULL;
+}
+
+static bool admit(const char *public_key, void *user)
+{
+    return farm_daemon_find_key(user, public_key) != NULL;
+}
+
+static FarmCredentials *load_or_make_key(const char *path, const char *server_key, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return farm_credentials_load(path, error);
+    FarmKeyPair pair;
+    farm_key_pair_generate(&pair);
+    g_autoptr(FarmCredentials) made =
+        farm_credentials_new("", server_key ? server_key : pair.public_key, &pair);
+    return farm_credentials_save(made, path, error) ? g_steal_pointer(&made) : NULL;
+}
+
+static bool open_server(FarmDaemon *daemon, GError **error)
+{
+    g_autofree char *own_path = g_build_filename(daemon->options->home, "coordinator.key", NULL);
+    g_autofree char *admin_path = farm_admin_key_path(daemon->options->home);
+    g_autoptr(FarmCredentials) own = load_or_make_key(own_path, NULL, error);
+    g_autoptr(FarmCredentials) admin =
+        own ? load_or_make_key(admin_path, own->pair.public_key, error) : NULL;
+    if (!admin)
+        return false;
+    if (!g_str_equal(admin->server_key, own->pair.public_key))
+        return farm_fail(error, FARM_ERROR_CORRUPT, "%s belongs to another coordinator; remove it",
+                         admin_path);
+
+    daemon->admin_key = farm_message_new(&farm__key__descriptor);
+    daemon->admin_key->public_key = g_strdup(admin->pair.public_key);
+    daemon->admin_key->role = FARM__ROLE__ADMIN;
+    daemon->server = farm_server_new(&own->pair, admit, daemon, error);
+    return daemon->server != NULL;
+}
+
+static bool listen_on_network(FarmDaemon *daemon, GError **error)
+{
+    const FarmCoordinatorOptions *options = daemon->options;
+    g_autofree char *host = NULL;
+    uint16_t port = 0;
+    if (!farm_address_split(options->listen, &host, &port, error) ||
+        !farm_server_listen(daemon->server, options->listen, &port, error))
+        return false;
+
+    bool everywhere = g_strv_contains((const char *[]){"*", "0.0.0.0", "[::]", NULL}, host);
+    daemon->address = options->advertise
+                          ? g_strdup(options->advertise)
+                          : g_strdup_printf("%s:%u", everywhere ? g_get_host_name() : host, port);
+    farm_log("listening on %s:%u, advertised as %s, with state in %s", host, port, daemon->address,
+             options->home);
+    return true;
+}
+
+static bool start(FarmDaemon *daemon, GError **error)
+{
+    const char *home = daemon->options->home;
+    g_autofree char *database = g_build_filename(home, "farm.db", NULL);
+    daemon->store = farm_store_open(database, error);
+    return daemon->store && farm_daemon_prepare_transfers(daemon, error) &&
+           open_server(daemon, error) && farm_daemon_load(daemon, error) &&
+           (!daemon->options->listen || listen_on_network(daemon, error)) &&
+           farm_server_listen_in(daemon->server, home, error);
+}
+
+static void daemon_clear(FarmDaemon *daemon)
+{
+    /* The lane's jobs may hand work to the pool, and the pool's may end a turn. */
+    farm_workers_free(daemon->lane);
+    farm_workers_free(daemon->pool);
+    farm_server_free(daemon->server);
+    farm_scheduler_free(daemon->scheduler);
+    farm_store_close(daemon->store);
+    farm_blobs_free(daemon->blobs);
+    g_queue_clear_full(&daemon->followers, g_free);
+    g_array_unref(daemon->outbox);
+    g_hash_table_unref(daemon->keys);
+    farm_message_free(daemon->admin_key);
+    g_main_loop_unref(daemon->loop);
+    g_free(daemon->last_store_failure);
+    g_free(daemon->address);
+    g_clear_error(&daemon->fatal);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FarmDaemon, daemon_clear)
+
+static bool serve_elected(const FarmCoordinatorOptions *options, GError **error)
+{
+    g_auto(FarmFd) signals = farm_signals_open((int[]){SIGINT, SIGTERM, 0});
+    g_auto(FarmDaemon) daemon = {
+        .options = options,
+        .loop = g_main_loop_new(NULL, FALSE),
+        .outbox = farm_daemon_outbox_new(),
+        .keys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, farm_message_free),
+        .lane = farm_workers_new(1),
+        .pool = farm_workers_new(POOL_THREADS),
+    };
+    if (!start(&daemon, error))
+        return false;
+
+    farm_server_watch(daemon.server, on_requests, &daemon);
+    g_timeout_add(TICK_MS, on_tick, &daemon);
+    g_unix_fd_add(signals, G_IO_IN, on_signal, &daemon);
+    if (!options->listen)
+        g_thread_unref(g_thread_new("clients", leave_with_last_client, g_strdup(options->home)));
+    if (options->on_ready)
+        options->on_ready();
+    g_main_loop_run(daemon.loop);
+
+    if (!daemon.fatal)
+        return true;
+    g_propagate_error(error, g_error_copy(daemon.fatal));
+    return false;
+}
+
+bool farm_coordinator_serve(const FarmCoordinatorOptions *options, GError **error)
+{
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    farm_raise_file_limit();
+    if (!farm_make_home(options->home, error))
+        return false;
+
+    bool transient = !options->listen;
+    g_auto(FarmFd) claim = transient ? -1 : farm_home_claim_for_farm(options->home, error);
+    g_auto(FarmFd) election =
+        transient || claim >= 0 ? farm_home_elect(options->home, transient, error) : -1;
+    return election >= 0 && serve_elected(options, error);
+}

@@ -1,0 +1,18 @@
+/* The coordinator daemon. */
+#pragma once
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef struct {
+    const char *home;
+    /* NULL for a transient coordinator, which serves its folder alone and leaves with its last
+     * client. */
+    const char *listen;
+    const char *advertise; /* NULL: where it listens */
+    uint64_t lease_ms;
+    void (*on_ready)(void); /* may be NULL */
+} FarmCoordinatorOptions;
+
+/* Serves until SIGINT or SIGTERM. Call it before any thread starts. */
+bool farm_coordinator_serve(const FarmCoordinatorOptions *options, GError **error);

@@ -1,0 +1,93 @@
+/* What the files of the daemon share. Only the main loop touches any of it, apart from `blobs`.
+ *
+ * The daemon works in turns: it handles a batch of events, commits once, and then sends. Nothing
+ * goes out except through the outbox, so nothing is acknowledged before it is on disk. */
+#pragma once
+#include "artifacts/blobs.h"
+#include "base/workers.h"
+#include "coordinator/coordinator.h"
+#include "coordinator/store.h"
+#include "proto/server.h"
+#include "shard/scheduler.h"
+
+typedef struct {
+    const FarmCoordinatorOptions *options;
+    char *address; /* as advertised */
+    GMainLoop *loop;
+    GError *fatal;
+
+    FarmServer *server;
+    FarmStore *store;
+    FarmScheduler *scheduler;
+    GArray *outbox;
+    GQueue followers;
+    char *last_store_failure;
+
+    Farm__Key *admin_key;
+    GHashTable *keys; /* Farm__Key by public key: a copy of the table */
+
+    FarmBlobs *blobs;
+    FarmWorkers *lane; /* reads and appends, in order */
+    FarmWorkers *pool; /* checking and flushing */
+} FarmDaemon;
+
+/* Whom to answer. */
+typedef struct {
+    FarmPeer peer;
+    uint64_t id;
+    Farm__Role role;
+} FarmCaller;
+
+/* A handler answers now or later, or fails, which answers for it. It may take the request. */
+typedef bool (*FarmHandler)(FarmDaemon *daemon, const FarmCaller *caller, Farm__Request **request,
+                            GError **error);
+#define FARM_HANDLER(name)                                                                         \
+    bool name(FarmDaemon *daemon, const FarmCaller *caller, Farm__Request **request G_GNUC_UNUSED, \
+              GError **error G_GNUC_UNUSED)
+
+#define FARM_REPLY(CASE, field, value)                                                             \
+    ((Farm__Reply){.base = PROTOBUF_C_MESSAGE_INIT(&farm__reply__descriptor),                      \
+                   .body_case = FARM__REPLY__BODY_##CASE,                                          \
+                   .field = (value)})
+
+/* turn.c */
+void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply);
+void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const GError *error);
+/* Builds the scheduler and the keys from the store. */
+bool farm_daemon_load(FarmDaemon *daemon, GError **error);
+void farm_daemon_begin_turn(FarmDaemon *daemon);
+void farm_daemon_end_turn(FarmDaemon *daemon);
+GArray *farm_daemon_outbox_new(void);
+
+/* requests.c */
+void farm_daemon_handle(FarmDaemon *daemon, const FarmPeer *peer, Farm__Request *owned_request);
+
+/* keys.c */
+void farm_daemon_load_keys(FarmDaemon *daemon);
+/* NULL unless the key is known and has not expired. */
+const Farm__Key *farm_daemon_find_key(const FarmDaemon *daemon, const char *public_key);
+/* Lets an agent's key go by this name, unless another has it. */
+bool farm_daemon_name_host(FarmDaemon *daemon, const char *public_key, const char *name,
+                           GError **error);
+FARM_HANDLER(farm_handle_token);
+FARM_HANDLER(farm_handle_enrol);
+FARM_HANDLER(farm_handle_revoke);
+
+/* runs.c */
+void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result);
+FARM_HANDLER(farm_handle_agent);
+FARM_HANDLER(farm_handle_submit);
+FARM_HANDLER(farm_handle_cancel);
+FARM_HANDLER(farm_handle_find_run);
+
+/* pages.c */
+void farm_daemon_answer_followers(FarmDaemon *daemon);
+FARM_HANDLER(farm_handle_follow);
+FARM_HANDLER(farm_handle_page);
+
+/* transfers.c */
+bool farm_daemon_prepare_transfers(FarmDaemon *daemon, GError **error);
+void farm_daemon_drop_live_log(FarmDaemon *daemon, uint64_t task);
+FARM_HANDLER(farm_handle_stat);
+FARM_HANDLER(farm_handle_put);
+FARM_HANDLER(farm_handle_get);

@@ -1,0 +1,140 @@
+/* Listings, a bounded page at a time, and the news of a run for those who follow it. */
+#include "coordinator/daemon.h"
+
+#include "base/clock.h"
+#include "base/each.h"
+
+enum {
+    PAGE_ROWS = 1000,
+    PAGE_BYTES = 512 * 1024,
+    LONGEST_WAIT_MS = 10 * 1000,
+};
+
+typedef struct {
+    FarmDaemon *daemon;
+    FarmQuery query;
+    GPtrArray *rows;
+    size_t bytes;
+    uint64_t next;
+} Gathering;
+
+static bool add_attempt(const FarmRow *row, void *user)
+{
+    Farm__UnitReport *report = user;
+    Farm__Task *task = row->message;
+    if (task->verdict == FARM__VERDICT__BUSY) {
+        farm_message_free(task);
+        return true;
+    }
+    FARM_MESSAGE_APPEND(report, attempts, task);
+    return true;
+}
+
+static Farm__UnitReport *report_on(FarmStore *store, Farm__UnitState *owned_state)
+{
+    Farm__UnitReport *report = farm_message_new(&farm__unit_report__descriptor);
+    report->state = owned_state;
+    Farm__PageRequest of_unit = FARM__PAGE_REQUEST__INIT;
+    of_unit.run = owned_state->run;
+    of_unit.index = owned_state->index;
+    if (owned_state->attempts > 0)
+        farm_store_each(store, FARM_QUERY_ATTEMPTS, &of_unit, add_attempt, report);
+    return report;
+}
+
+static bool gather_row(const FarmRow *row, void *user)
+{
+    Gathering *gathering = user;
+    void *message = row->message;
+    if (gathering->query == FARM_QUERY_UNITS)
+        message = report_on(gathering->daemon->store, message);
+    if (gathering->query == FARM_QUERY_HOSTS)
+        ((Farm__Host *)message)->busy_slots =
+            farm_scheduler_busy_slots(gathering->daemon->scheduler, row->id);
+
+    g_ptr_array_add(gathering->rows, message);
+    gathering->bytes += farm_message_size(message);
+    if (gathering->rows->len >= PAGE_ROWS || gathering->bytes >= PAGE_BYTES)
+        gathering->next = row->position;
+    return gathering->next == 0;
+}
+
+/* Returns the rows, for a repeated field of an owned message. */
+static void *gather(FarmDaemon *daemon, FarmQuery query, const Farm__PageRequest *filter,
+                    size_t *n_rows, uint64_t *next)
+{
+    Gathering gathering = {daemon, query, .rows = g_ptr_array_new()};
+    farm_store_each(daemon->store, query, filter, gather_row, &gathering);
+    *n_rows = gathering.rows->len;
+    *next = gathering.next;
+    return g_ptr_array_free(gathering.rows, gathering.rows->len == 0);
+}
+
+FARM_HANDLER(farm_handle_page)
+{
+    g_autoptr(Farm__Page) page = farm_message_new(&farm__page__descriptor);
+    const Farm__Request *asked = *request;
+#define FILL(CASE, field, query)                                                                   \
+    if (asked->body_case == FARM__REQUEST__BODY_##CASE)                                            \
+    page->field = gather(daemon, query, asked->field, &page->n_##field, &page->next)
+    FILL(RUNS, runs, FARM_QUERY_RUNS);
+    FILL(CELLS, cells, FARM_QUERY_CELLS);
+    FILL(UNITS, units, FARM_QUERY_UNITS);
+    FILL(TASKS, tasks, FARM_QUERY_OTHER_TASKS);
+    FILL(PROBLEMS, problems, FARM_QUERY_PROBLEMS);
+    FILL(HOSTS, hosts, FARM_QUERY_HOSTS);
+    FILL(KEYS, keys, FARM_QUERY_KEYS);
+#undef FILL
+    farm_daemon_reply(daemon, caller, FARM_REPLY(PAGE, page, page));
+    return true;
+}
+
+typedef struct {
+    FarmCaller caller;
+    uint64_t run;
+    uint32_t after;
+    int64_t due_ms;
+} Follower;
+
+FARM_HANDLER(farm_handle_follow)
+{
+    const Farm__FollowRequest *asked = (*request)->follow;
+    Follower *follower = g_new(Follower, 1);
+    *follower = (Follower){*caller, asked->run, asked->after,
+                           farm_now_ms() + MIN(asked->wait_ms, LONGEST_WAIT_MS)};
+    g_queue_push_tail(&daemon->followers, follower);
+    return true;
+}
+
+static void answer_follower(FarmDaemon *daemon, const Follower *follower)
+{
+    g_autoptr(Farm__Progress) progress = farm_message_new(&farm__progress__descriptor);
+    progress->run = farm_store_run(daemon->store, follower->run);
+    if (!progress->run) {
+        g_autoptr(GError) error = NULL;
+        farm_fail(&error, FARM_ERROR_NOT_FOUND, "there is no run %" G_GUINT64_FORMAT,
+                  follower->run);
+        farm_daemon_reply_error(daemon, &follower->caller, error);
+        return;
+    }
+
+    Farm__PageRequest since = FARM__PAGE_REQUEST__INIT;
+    since.run = follower->run;
+    since.after = follower->after;
+    progress->ended =
+        gather(daemon, FARM_QUERY_ENDED_UNITS, &since, &progress->n_ended, &(uint64_t){0});
+    farm_scheduler_describe(daemon->scheduler, follower->run, progress);
+    farm_daemon_reply(daemon, &follower->caller, FARM_REPLY(PROGRESS, progress, progress));
+}
+
+void farm_daemon_answer_followers(FarmDaemon *daemon)
+{
+    FARM_EACH (Follower, follower, &daemon->followers) {
+        if (follower->due_ms > farm_now_ms() &&
+            farm_scheduler_has_run(daemon->scheduler, follower->run))
+            continue;
+        answer_follower(daemon, follower);
+        g_queue_delete_link(&daemon->followers, follower_link);
+        g_free(follower);
+    }
+}

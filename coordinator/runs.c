@@ -1,0 +1,197 @@
+/* Feeds the scheduler: submissions, cancellations and the agents' messages. Plans and listings are
+ * read and checked off the loop. */
+#include "coordinator/daemon.h"
+
+#include "proto/check.h"
+#include "shard/listing.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    FarmDaemon *daemon;
+    FarmCaller caller;
+    Farm__Submission *submission;
+    Farm__Result *result;
+    GPtrArray *records;
+    size_t n_cells, n_units;
+    GError *error;
+} Reading;
+
+static Reading *reading_new(FarmDaemon *daemon)
+{
+    Reading *reading = g_new0(Reading, 1);
+    reading->daemon = daemon;
+    reading->records = g_ptr_array_new_with_free_func(farm_message_free);
+    return reading;
+}
+
+static void reading_free(Reading *reading)
+{
+    farm_message_free(reading->submission);
+    farm_message_free(reading->result);
+    g_ptr_array_unref(reading->records);
+    g_clear_error(&reading->error);
+    g_free(reading);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
+
+static bool check_unit(Reading *reading, const Farm__Unit *unit, GError **error)
+{
+    if (++reading->n_units > FARM_MAX_UNITS)
+        return farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d units",
+                         FARM_MAX_UNITS);
+    return farm_message_check(unit, error) && farm_unit_check(unit, error);
+}
+
+static bool take_listed_unit(const void *unit, void *user, GError **error)
+{
+    Reading *reading = user;
+    return check_unit(reading, unit, error) && farm_record_collect(unit, reading->records, error);
+}
+
+static void read_listing(void *job)
+{
+    Reading *reading = job;
+    farm_blobs_read_records(reading->daemon->blobs, reading->result->listing,
+                            &farm__unit__descriptor, take_listed_unit, reading, &reading->error);
+}
+
+static void hand_over_listing(void *job)
+{
+    g_autoptr(Reading) reading = job;
+    g_autofree char *failure =
+        reading->error ? g_utf8_make_valid(reading->error->message, -1) : NULL;
+    farm_daemon_begin_turn(reading->daemon);
+    farm_scheduler_take_listing(reading->daemon->scheduler, reading->result,
+                                failure ? NULL : reading->records, failure);
+    farm_daemon_end_turn(reading->daemon);
+}
+
+void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result)
+{
+    Reading *reading = reading_new(daemon);
+    reading->result = farm_message_copy(result);
+    farm_workers_run(daemon->pool, read_listing, hand_over_listing, reading);
+}
+
+static bool take_plan_entry(const void *record, void *user, GError **error)
+{
+    const Farm__PlanEntry *entry = record;
+    Reading *reading = user;
+    bool ok = false;
+    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL && ++reading->n_cells > FARM_MAX_CELLS)
+        farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d cells", FARM_MAX_CELLS);
+    else if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL)
+        ok = farm_message_check(entry->cell, error);
+    else if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_UNIT && reading->n_cells > 0)
+        ok = check_unit(reading, entry->unit, error);
+    else
+        farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
+    return ok && farm_record_collect(entry, reading->records, error);
+}
+
+static void read_plan(void *job)
+{
+    Reading *reading = job;
+    farm_blobs_read_records(reading->daemon->blobs, reading->submission->plan,
+                            &farm__plan_entry__descriptor, take_plan_entry, reading,
+                            &reading->error);
+}
+
+static bool reply_with_run(FarmDaemon *daemon, const FarmCaller *caller, Farm__Run *owned_run,
+                           const char *name, GError **error)
+{
+    g_autoptr(Farm__Run) run = owned_run;
+    if (!run)
+        return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no run %s", name);
+    farm_daemon_reply(daemon, caller, FARM_REPLY(RUN, run, run));
+    return true;
+}
+
+static void start_run(void *job)
+{
+    g_autoptr(Reading) reading = job;
+    FarmDaemon *daemon = reading->daemon;
+    const Farm__Submission *submission = reading->submission;
+    farm_daemon_begin_turn(daemon);
+
+    g_autoptr(Farm__Run) earlier = farm_store_run_by_id(daemon->store, submission->id);
+    if (!earlier && !reading->error) {
+        uint64_t number = farm_store_last_run(daemon->store) + 1;
+        farm_scheduler_submit(daemon->scheduler, number, submission, reading->records);
+        farm_log("run %" PRIu64 " of %s was submitted", number, submission->project);
+    }
+    if (reading->error || !reply_with_run(daemon, &reading->caller,
+                                          farm_store_run_by_id(daemon->store, submission->id),
+                                          submission->id, &reading->error))
+        farm_daemon_reply_error(daemon, &reading->caller, reading->error);
+    farm_daemon_end_turn(daemon);
+}
+
+FARM_HANDLER(farm_handle_submit)
+{
+    if (!(*request)->submit->pinned && !daemon->address)
+        return farm_fail(error, FARM_ERROR_UNREACHABLE, "`farm coordinator` is not running");
+
+    Reading *reading = reading_new(daemon);
+    reading->caller = *caller;
+    reading->submission = g_steal_pointer(&(*request)->submit);
+    for (char *at = reading->submission->id; *at; at++)
+        *at = g_ascii_tolower(*at);
+    farm_workers_run(daemon->pool, read_plan, start_run, reading);
+    return true;
+}
+
+FARM_HANDLER(farm_handle_cancel)
+{
+    uint64_t number = (*request)->cancel;
+    farm_scheduler_cancel(daemon->scheduler, number);
+    farm_scheduler_finish_turn(daemon->scheduler);
+    g_autofree char *name = g_strdup_printf("%" PRIu64, number);
+    return reply_with_run(daemon, caller, farm_store_run(daemon->store, number), name, error);
+}
+
+FARM_HANDLER(farm_handle_find_run)
+{
+    const char *name = (*request)->find_run;
+    guint64 number = 0;
+    Farm__Run *run = g_ascii_string_to_unsigned(name, 10, 1, INT64_MAX, &number, NULL)
+                         ? farm_store_run(daemon->store, number)
+                         : farm_store_run_by_id(daemon->store, name);
+    return reply_with_run(daemon, caller, run, name, error);
+}
+
+static void inspect_log(FarmDaemon *daemon, const char *host_id, Farm__Result *result)
+{
+    const Farm__Task *task = farm_scheduler_find_task(daemon->scheduler, result->task);
+    if (!result->log || !task || !g_str_equal(task->host_id, host_id))
+        return;
+
+    g_autoptr(GError) damage = NULL;
+    if (result->log->packed.len == 0) {
+        farm_daemon_drop_live_log(daemon, result->task);
+    } else if (!farm_unpack_in_place(result->log, NULL, NULL, &damage)) {
+        g_clear_pointer(&result->log, farm_message_free);
+        result->ending = FARM__RESULT__ENDING__FAULT;
+        farm_message_set_text(&result->detail, damage->message);
+    }
+}
+
+FARM_HANDLER(farm_handle_agent)
+{
+    Farm__FromAgent *message = (*request)->agent;
+    bool pinned = *message->pinned_run;
+    if (pinned ? caller->role != FARM__ROLE__ADMIN || !g_uuid_string_is_valid(message->pinned_run)
+               : caller->role != FARM__ROLE__AGENT)
+        return farm_fail(error, FARM_ERROR_REFUSED, "this key may not serve as that host");
+
+    const char *host_id = pinned ? message->pinned_run : caller->peer.key;
+    if (message->hello && !pinned &&
+        !farm_daemon_name_host(daemon, host_id, message->hello->host->name, error))
+        return false;
+
+    for (size_t i = 0; i < message->n_results; i++)
+        inspect_log(daemon, host_id, message->results[i]);
+    farm_scheduler_receive(daemon->scheduler, host_id, &caller->peer.route, message);
+    return true;
+}

@@ -1,0 +1,18 @@
+/* The connection behind store.h: opening, versions, statements and the transaction. */
+#pragma once
+#include "coordinator/store.h"
+
+#include <sqlite3.h>
+
+/* The prepared statement for `sql`, which must be a literal; NULL after an error. */
+sqlite3_stmt *farm_db_statement(FarmStore *store, const char *sql);
+/* Whether there is a row. Resets the statement once there is none. */
+bool farm_db_step(FarmStore *store, sqlite3_stmt *statement);
+
+/* Runs a write. Each letter of `types` binds an argument: i a uint64_t, s a string, m a message,
+ * b a ProtobufCBinaryData pointer. */
+void farm_db_write(FarmStore *store, const char *sql, const char *types, ...);
+
+/* The message in a column, or NULL with the store failed. */
+void *farm_db_column_message(FarmStore *store, sqlite3_stmt *statement, int column,
+                             const ProtobufCMessageDescriptor *type);

@@ -1,0 +1,247 @@
+/* Bulk data in and out, off the loop. An upload grows in uploads/, or in live/ if it is the log of
+ * a running task, and becomes a blob once it has been checked and flushed. The log of a task whose
+ * host was lost stays in live/, as far as it came. */
+#include "coordinator/daemon.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STALE_UPLOAD_SECONDS = 24 * 3600,
+};
+
+typedef struct {
+    FarmDaemon *daemon;
+    FarmCaller caller;
+    Farm__Request *request;
+    Farm__Reply *reply;
+    GError *error;
+} Transfer;
+
+static char *live_log_path(const FarmDaemon *daemon, uint64_t task)
+{
+    return g_strdup_printf("%s/live/%" PRIu64, daemon->options->home, task);
+}
+
+/* Named after the sender's key too, so that nobody can spoil another's upload. */
+static char *upload_path(const Transfer *transfer, uint64_t task, uint64_t uploader,
+                         const char *digest)
+{
+    if (task)
+        return live_log_path(transfer->daemon, task);
+    g_autofree char *key = farm_key_id(transfer->caller.peer.key);
+    return g_strdup_printf("%s/uploads/%s-%" PRIx64 "-%s", transfer->daemon->options->home, key,
+                           uploader, digest);
+}
+
+static void remove_stale_uploads(const char *folder)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat status;
+        if (stat(path, &status) == 0 &&
+            status.st_mtime < farm_wall_ms() / 1000 - STALE_UPLOAD_SECONDS)
+            unlink(path);
+    }
+}
+
+bool farm_daemon_prepare_transfers(FarmDaemon *daemon, GError **error)
+{
+    g_autofree char *blobs = g_build_filename(daemon->options->home, "blobs", NULL);
+    g_autofree char *live = g_build_filename(daemon->options->home, "live", NULL);
+    g_autofree char *uploads = g_build_filename(daemon->options->home, "uploads", NULL);
+    daemon->blobs = farm_blobs_new(blobs, FARM_BLOBS_DURABLE);
+    remove_stale_uploads(uploads);
+    return farm_make_folder(blobs, error) && farm_make_folder(live, error) &&
+           farm_make_folder(uploads, error);
+}
+
+static void remove_file(void *path)
+{
+    unlink(path);
+    g_free(path);
+}
+
+void farm_daemon_drop_live_log(FarmDaemon *daemon, uint64_t task)
+{
+    farm_workers_run(daemon->lane, remove_file, NULL, live_log_path(daemon, task));
+}
+
+static Transfer *transfer_new(FarmDaemon *daemon, const FarmCaller *caller, Farm__Request **request,
+                              Farm__Reply__BodyCase body, const ProtobufCMessageDescriptor *type)
+{
+    Transfer *transfer = g_new0(Transfer, 1);
+    transfer->daemon = daemon;
+    transfer->caller = *caller;
+    transfer->request = g_steal_pointer(request);
+    transfer->reply = farm_message_new(&farm__reply__descriptor);
+    transfer->reply->body_case = body;
+    transfer->reply->done = farm_message_new(type); /* the fields of a oneof share their place */
+    return transfer;
+}
+
+static void answer(void *job)
+{
+    Transfer *transfer = job;
+    if (transfer->error)
+        farm_daemon_reply_error(transfer->daemon, &transfer->caller, transfer->error);
+    else
+        farm_daemon_reply(transfer->daemon, &transfer->caller, *transfer->reply);
+    farm_daemon_end_turn(transfer->daemon);
+
+    farm_message_free(transfer->request);
+    farm_message_free(transfer->reply);
+    g_clear_error(&transfer->error);
+    g_free(transfer);
+}
+
+static bool check_may_write_log(const FarmDaemon *daemon, const FarmCaller *caller, uint64_t id,
+                                GError **error)
+{
+    const Farm__Task *task = farm_scheduler_find_task(daemon->scheduler, id);
+    bool is_its_host = task && (g_uuid_string_is_valid(task->host_id)
+                                    ? caller->role == FARM__ROLE__ADMIN
+                                    : g_str_equal(task->host_id, caller->peer.key));
+    return id == 0 || is_its_host ||
+           farm_fail(error, FARM_ERROR_NOT_FOUND, "task %" PRIu64 " is not open on this host", id);
+}
+
+static uint64_t file_size(char *owned_path)
+{
+    g_autofree char *path = owned_path;
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
+static void stat_blobs(void *job)
+{
+    Transfer *transfer = job;
+    const Farm__StatRequest *asked = transfer->request->stat;
+    for (size_t i = 0; i < asked->n_digests; i++) {
+        Farm__BlobStatus *status = farm_message_new(&farm__blob_status__descriptor);
+        status->size = file_size(farm_blobs_path(transfer->daemon->blobs, asked->digests[i]));
+        status->stored = status->size > 0;
+        if (!status->stored)
+            status->size =
+                file_size(upload_path(transfer, asked->task, asked->uploader, asked->digests[i]));
+        FARM_MESSAGE_APPEND(transfer->reply->stat, blobs, status);
+    }
+}
+
+FARM_HANDLER(farm_handle_stat)
+{
+    if (!check_may_write_log(daemon, caller, (*request)->stat->task, error))
+        return false;
+    farm_workers_run(daemon->lane, stat_blobs, answer,
+                     transfer_new(daemon, caller, request, FARM__REPLY__BODY_STAT,
+                                  &farm__stat_reply__descriptor));
+    return true;
+}
+
+static char *put_path(const Transfer *transfer)
+{
+    const Farm__PutRequest *put = transfer->request->put;
+    return upload_path(transfer, put->task, put->uploader, put->blob ? put->blob->digest : NULL);
+}
+
+/* Only appends, so what a viewer has read never changes. */
+static bool append_to(const char *path, const Farm__PutRequest *put, GError **error)
+{
+    g_auto(FarmFd) fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return farm_fail_errno(error, "cannot write %s", path);
+    if (put->offset > (uint64_t)status.st_size)
+        return farm_fail(error, FARM_ERROR_IO, "a part of an upload is missing");
+
+    size_t known = MIN(status.st_size - put->offset, put->data.len);
+    return known == put->data.len || farm_file_write(put->data.data + known, put->data.len - known,
+                                                     &(FarmFile){fd, path}, error);
+}
+
+static void append(void *job)
+{
+    Transfer *transfer = job;
+    g_autofree char *path = put_path(transfer);
+    append_to(path, transfer->request->put, &transfer->error);
+}
+
+static void seal(void *job)
+{
+    Transfer *transfer = job;
+    const Farm__Blob *blob = transfer->request->put->blob;
+    g_autofree char *path = put_path(transfer);
+    /* The same upload may have been sealed for a connection that was cut. */
+    if (!farm_blobs_adopt(transfer->daemon->blobs, path, blob, &transfer->error) &&
+        farm_blobs_has(transfer->daemon->blobs, blob->digest))
+        g_clear_error(&transfer->error);
+}
+
+static void after_append(void *job)
+{
+    Transfer *transfer = job;
+    if (transfer->error || !transfer->request->put->last)
+        answer(transfer);
+    else
+        farm_workers_run(transfer->daemon->pool, seal, answer, transfer);
+}
+
+FARM_HANDLER(farm_handle_put)
+{
+    if (!check_may_write_log(daemon, caller, (*request)->put->task, error))
+        return false;
+    farm_workers_run(
+        daemon->lane, append, after_append,
+        transfer_new(daemon, caller, request, FARM__REPLY__BODY_DONE, &farm__empty__descriptor));
+    return true;
+}
+
+static void read_chunk(void *job)
+{
+    Transfer *transfer = job;
+    const Farm__GetRequest *get = transfer->request->get;
+    g_autofree char *path = get->task ? live_log_path(transfer->daemon, get->task)
+                                      : farm_blobs_path(transfer->daemon->blobs, get->digest);
+    g_auto(FarmFd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && get->task)
+        return;
+
+    ProtobufCBinaryData *data = &transfer->reply->chunk->data;
+    data->data = g_malloc(FARM_CHUNK_BYTES);
+    ssize_t size =
+        fd < 0 ? -1 : pread(fd, data->data, FARM_CHUNK_BYTES, MIN(get->offset, INT64_MAX / 2));
+    if (size < 0)
+        farm_fail_errno(&transfer->error, "cannot read %s", path);
+    else
+        data->len = size;
+}
+
+FARM_HANDLER(farm_handle_get)
+{
+    uint64_t id = (*request)->get->task;
+    if (id && caller->role == FARM__ROLE__AGENT)
+        return farm_fail(error, FARM_ERROR_REFUSED,
+                         "a key with the role 'agent' may not read logs");
+    g_autoptr(Farm__Task) task = id ? farm_store_task(daemon->store, id) : NULL;
+    if (id && !task)
+        return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no task %" PRIu64, id);
+
+    Transfer *transfer =
+        transfer_new(daemon, caller, request, FARM__REPLY__BODY_CHUNK, &farm__chunk__descriptor);
+    Farm__Chunk *chunk = transfer->reply->chunk;
+    chunk->ended = task && task->result;
+    if (chunk->ended && task->result->log) {
+        chunk->log = g_steal_pointer(&task->result->log);
+        farm_store_fill_log(daemon->store, chunk->log);
+        answer(transfer);
+    } else {
+        farm_workers_run(daemon->lane, read_chunk, answer, transfer);
+    }
+    return true;
+}

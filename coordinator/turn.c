@@ -1,0 +1,186 @@
+/* A turn: carries out the scheduler's effects, commits, and only then sends. */
+#include "coordinator/daemon.h"
+
+#include "base/clock.h"
+
+typedef struct {
+    FarmRoute route;
+    uint64_t id; /* of the request; 0 for an agent's message */
+    GBytes *packed;
+} Letter;
+
+static void letter_clear(gpointer letter)
+{
+    g_bytes_unref(((Letter *)letter)->packed);
+}
+
+GArray *farm_daemon_outbox_new(void)
+{
+    GArray *outbox = g_array_new(FALSE, FALSE, sizeof(Letter));
+    g_array_set_clear_func(outbox, letter_clear);
+    return outbox;
+}
+
+static void post(FarmDaemon *daemon, const FarmRoute *route, uint64_t id, Farm__Reply reply)
+{
+    reply.id = id;
+    Letter letter = {*route, id, farm_message_pack(&reply)};
+    g_array_append_val(daemon->outbox, letter);
+}
+
+void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply)
+{
+    post(daemon, &caller->peer.route, caller->id, reply);
+}
+
+void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const GError *error)
+{
+    g_autofree char *message = g_utf8_make_valid(error->message, -1);
+    Farm__Failure failure = FARM__FAILURE__INIT;
+    failure.code = error->domain == FARM_ERROR ? error->code : FARM_ERROR_IO;
+    failure.message = message;
+    /* Our own disk may recover, and the sender still has what it sent. */
+    if (failure.code == FARM_ERROR_IO)
+        failure.code = FARM_ERROR_UNREACHABLE;
+    farm_daemon_reply(daemon, caller, FARM_REPLY(FAILURE, failure, &failure));
+}
+
+static void log_record(const Farm__Record *record)
+{
+    const Farm__Run *run = record->record_case == FARM__RECORD__RECORD_RUN ? record->run : NULL;
+    if (run && run->state == FARM__RUN__STATE__DONE)
+        farm_log("run %" G_GUINT64_FORMAT " ended: %s", run->number,
+                 farm_verdict_name(run->verdict));
+}
+
+static void carry_out(const FarmEffect *effect, void *user)
+{
+    FarmDaemon *daemon = user;
+    switch (effect->kind) {
+    case FARM_EFFECT_SAVE:
+        farm_store_save(daemon->store, effect->record);
+        log_record(effect->record);
+        break;
+    case FARM_EFFECT_SAVE_HOST:
+        farm_store_save_host(daemon->store, effect->host_id, effect->host);
+        farm_log("host %s is %s", effect->host->name, farm_host_state_name(effect->host->state));
+        break;
+    case FARM_EFFECT_SEND:
+        post(daemon, effect->route, 0, FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));
+        break;
+    case FARM_EFFECT_READ_LISTING:
+        farm_daemon_read_listing(daemon, effect->result);
+        break;
+    }
+}
+
+static FarmTime time_now(void)
+{
+    return (FarmTime){farm_now_ms(), farm_wall_ms()};
+}
+
+static bool restore_host(const FarmRow *row, void *user)
+{
+    FarmDaemon *daemon = user;
+    const Farm__Host *host = row->message;
+    if (host->state != FARM__HOST__STATE__LOST)
+        farm_scheduler_restore_host(daemon->scheduler, row->id, host);
+    farm_message_free(row->message);
+    return true;
+}
+
+typedef struct {
+    FarmScheduler *scheduler;
+    Farm__Record__RecordCase kind;
+} Restoring;
+
+static bool restore_record(const FarmRow *row, void *user)
+{
+    const Restoring *restoring = user;
+    Farm__Record record = FARM__RECORD__INIT;
+    record.record_case = restoring->kind;
+    record.run = row->message; /* the fields of a oneof share their place */
+    farm_scheduler_restore(restoring->scheduler, &record);
+    farm_message_free(row->message);
+    return true;
+}
+
+static bool restore_run(const FarmRow *row, void *user)
+{
+    FarmDaemon *daemon = user;
+    Farm__PageRequest of_run = FARM__PAGE_REQUEST__INIT;
+    of_run.run = row->position;
+    restore_record(row, &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_RUN});
+    farm_store_each(daemon->store, FARM_QUERY_CELLS, &of_run, restore_record,
+                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_CELL});
+    farm_store_each(daemon->store, FARM_QUERY_OPEN_UNITS, &of_run, restore_record,
+                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_UNIT});
+    farm_store_each(daemon->store, FARM_QUERY_OPEN_TASKS, &of_run, restore_record,
+                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_TASK});
+    return true;
+}
+
+bool farm_daemon_load(FarmDaemon *daemon, GError **error)
+{
+    FarmSchedulerSetup setup = {
+        .lease_ms = (int64_t)daemon->options->lease_ms,
+        /* Starting from the clock keeps a result that was spooled for another farm, or for this
+         * one before a backup was restored, from ever matching a task. */
+        .first_task = MAX(farm_store_last_task(daemon->store) + 1, (uint64_t)g_get_real_time()),
+        .local_only = !daemon->options->listen,
+        .emit = carry_out,
+        .user = daemon,
+    };
+    farm_scheduler_free(daemon->scheduler);
+    daemon->scheduler = farm_scheduler_new(&setup, time_now());
+
+    Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
+    farm_daemon_load_keys(daemon);
+    farm_store_each(daemon->store, FARM_QUERY_HOSTS, &all, restore_host, daemon);
+    farm_store_each(daemon->store, FARM_QUERY_OPEN_RUNS, &all, restore_run, daemon);
+    return farm_store_commit(daemon->store, error);
+}
+
+void farm_daemon_begin_turn(FarmDaemon *daemon)
+{
+    farm_scheduler_advance(daemon->scheduler, time_now());
+}
+
+/* Goes back to what is on disk, as a restart would, and tells the turn's callers to try again. */
+static void abandon_turn(FarmDaemon *daemon, const GError *failure)
+{
+    if (g_strcmp0(daemon->last_store_failure, failure->message) != 0)
+        farm_log("nothing can be stored: %s", failure->message);
+    g_free(daemon->last_store_failure);
+    daemon->last_store_failure = g_strdup(failure->message);
+
+    g_autoptr(GArray) unsent = g_steal_pointer(&daemon->outbox);
+    daemon->outbox = farm_daemon_outbox_new();
+    for (guint i = 0; i < unsent->len; i++) {
+        const Letter *letter = &g_array_index(unsent, Letter, i);
+        if (letter->id != 0)
+            farm_daemon_reply_error(
+                daemon, &(FarmCaller){.peer.route = letter->route, .id = letter->id}, failure);
+    }
+    if (!daemon->fatal && !farm_daemon_load(daemon, &daemon->fatal))
+        g_main_loop_quit(daemon->loop);
+}
+
+void farm_daemon_end_turn(FarmDaemon *daemon)
+{
+    /* After a failed load the scheduler knows only a part of the truth. */
+    if (daemon->fatal)
+        return;
+    farm_scheduler_finish_turn(daemon->scheduler);
+    farm_daemon_answer_followers(daemon);
+
+    g_autoptr(GError) failure = NULL;
+    if (!farm_store_commit(daemon->store, &failure))
+        abandon_turn(daemon, failure);
+
+    for (guint i = 0; i < daemon->outbox->len; i++) {
+        const Letter *letter = &g_array_index(daemon->outbox, Letter, i);
+        farm_server_send(daemon->server, &letter->route, letter->packed);
+    }
+    g_array_set_size(daemon->outbox, 0);
+}
