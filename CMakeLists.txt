@@ -59,9 +59,13 @@ farm_folder(artifacts proto PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::l
 
 farm_folder(coordinator shard artifacts PkgConfig::sqlite3)
 farm_folder(agent shard artifacts)
+farm_folder(cli coordinator)
 
+add_executable(farm cli/main.c)
+target_link_libraries(farm cli)
 add_executable(desk-agent agent/main.c)
 target_link_libraries(desk-agent agent)
+install(TARGETS farm desk-agent)
 
 if(FARM_TESTS)
   add_subdirectory(tests)

@@ -123,6 +123,7 @@ static void answer_follower(FarmDaemon *daemon, const Follower *follower)
     since.after = follower->after;
     progress->ended =
         gather(daemon, FARM_QUERY_ENDED_UNITS, &since, &progress->n_ended, &(uint64_t){0});
+    progress->elapsed_ms = MAX(farm_wall_ms() - progress->run->submitted_at_ms, 0);
     farm_scheduler_describe(daemon->scheduler, follower->run, progress);
     farm_daemon_reply(daemon, &follower->caller, FARM_REPLY(PROGRESS, progress, progress));
 }

@@ -71,6 +71,18 @@ const char *farm_role_name(Farm__Role role)
     return (size_t)role < G_N_ELEMENTS(names) ? names[role] : NULL;
 }
 
+const char *farm_run_state_name(Farm__Run__State state)
+{
+    static const char *const names[] = {"queued", "running", "done"};
+    return (size_t)state < G_N_ELEMENTS(names) ? names[state] : "unknown";
+}
+
+const char *farm_task_kind_name(Farm__Task__Kind kind)
+{
+    static const char *const names[] = {"unit", "setup", "list", "teardown"};
+    return (size_t)kind < G_N_ELEMENTS(names) ? names[kind] : "unknown";
+}
+
 void farm_counts_add(Farm__Counts *counts, Farm__Verdict verdict)
 {
     counts->pass += verdict == FARM__VERDICT__PASS;

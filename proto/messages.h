@@ -59,6 +59,7 @@ FARM_MESSAGE_CLEANUP(Farm__Result)
 FARM_MESSAGE_CLEANUP(Farm__Run)
 FARM_MESSAGE_CLEANUP(Farm__ShardOrder)
 FARM_MESSAGE_CLEANUP(Farm__SlotEvent)
+FARM_MESSAGE_CLEANUP(Farm__Submission)
 FARM_MESSAGE_CLEANUP(Farm__Task)
 FARM_MESSAGE_CLEANUP(Farm__TreeEntry)
 FARM_MESSAGE_CLEANUP(Farm__Unit)
@@ -70,6 +71,8 @@ Farm__Variable *farm_variable_new(const char *name, const char *value, bool expa
 const char *farm_verdict_name(Farm__Verdict verdict);
 const char *farm_role_name(Farm__Role role);
 const char *farm_host_state_name(Farm__Host__State state);
+const char *farm_run_state_name(Farm__Run__State state);
+const char *farm_task_kind_name(Farm__Task__Kind kind);
 
 void farm_counts_add(Farm__Counts *counts, Farm__Verdict verdict);
 uint32_t farm_counts_total(const Farm__Counts *counts);

@@ -75,6 +75,10 @@ static FarmPlannedCell *build_cell(const FarmJob *job, size_t cell, bool with_un
         const FarmAxis *axis = job->matrix->axes->pdata[i];
         const char *value = farm_axis_value(axis, cell);
         FARM_MESSAGE_APPEND(recipe, axes, farm_variable_new(axis->name, value, false));
+        for (char **alias = (char **)axis->spellings->pdata + axis->n_values; *alias; alias++)
+            if (g_hash_table_lookup(axis->indexes, *alias) ==
+                g_hash_table_lookup(axis->indexes, value))
+                FARM_MESSAGE_APPEND(recipe, aliases, farm_variable_new(axis->name, *alias, false));
         farm_scope_add_axis(scope, axis->name, value);
     }
 

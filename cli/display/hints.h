@@ -1,0 +1,11 @@
+/* Commands that a person can paste into a shell. */
+#pragma once
+#include "cli/view.h"
+
+/* Runs the unit again, or with no unit its whole cell. */
+char *farm_hint_rerun(const FarmView *view, const Farm__Recipe *recipe, const char *unit);
+
+/* Prints the log of a task: of the unit's attempt, or of its cell's `kind` if `unit` is NULL. An
+ * `attempt` of 0 is the last. */
+char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Farm__UnitState *unit,
+                     Farm__Task__Kind kind, uint32_t attempt);

@@ -1,0 +1,218 @@
+/* farm artifacts and farm report: a run's results as files. */
+#include "cli/pick.h"
+
+#include "artifacts/report/junit.h"
+#include "artifacts/transfer.h"
+#include "artifacts/tree.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_FOLDER_NAME_BYTES = 200,
+    REPORT_TAIL_BYTES = 64 * 1024,
+};
+
+typedef struct {
+    FarmView *view;
+    FarmPick pick;
+    uint32_t attempt;
+    char *folder;
+    uint32_t n_units;
+} Fetching;
+
+static void fetching_clear(Fetching *fetching)
+{
+    farm_view_free(fetching->view);
+    farm_pick_clear(&fetching->pick);
+    g_free(fetching->folder);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fetching, fetching_clear)
+
+static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const char *folder,
+                       GError **error)
+{
+    const Farm__Task *attempt = fetching->attempt ? farm_pick_attempt(unit, fetching->attempt)
+                                                  : farm_unit_last_attempt(unit);
+    const Farm__Blob *tree = attempt && attempt->result ? attempt->result->artifacts : NULL;
+    if (!tree)
+        return true;
+    fetching->n_units++;
+    g_autoptr(FarmBlobs) blobs = farm_blobs_new_temporary(error);
+    return blobs && farm_transfer_get_tree(fetching->view->session->client, tree, blobs, error) &&
+           farm_tree_unpack(blobs, tree, folder, error);
+}
+
+/* One folder whatever the name holds, so that no unit's files land among another's. */
+static void add_folder(GString *path, const char *name)
+{
+    size_t start = g_string_append_c(path, '/')->len;
+    bool only_dots = name[strspn(name, ".")] == '\0';
+    for (const char *at = name; *at; at++) {
+        if (only_dots || *at == '/' || *at == '%' || g_ascii_iscntrl(*at))
+            g_string_append_printf(path, "%%%02X", *at);
+        else
+            g_string_append_c(path, *at);
+    }
+    if (path->len - start <= MAX_FOLDER_NAME_BYTES)
+        return;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+    const char *cut = g_utf8_find_prev_char(path->str, path->str + start + MAX_FOLDER_NAME_BYTES);
+    g_string_append_printf(g_string_truncate(path, cut - path->str), "%%-%.16s", digest);
+}
+
+static bool fetch_into_own_folder(const void *row, void *user, GError **error)
+{
+    const Farm__UnitReport *unit = row;
+    Fetching *fetching = user;
+    const Farm__Recipe *recipe = farm_view_recipe(fetching->view, unit->state->cell);
+    if (!farm_pick_has_cell(&fetching->pick, recipe))
+        return true;
+
+    g_autoptr(GString) path = g_string_new(fetching->folder);
+    add_folder(path, recipe->job);
+    for (size_t i = 0; i < recipe->n_axes; i++) {
+        g_autofree char *pair = g_strjoin("=", recipe->axes[i]->name, recipe->axes[i]->value, NULL);
+        add_folder(path, pair);
+    }
+    add_folder(path, unit->state->unit->name);
+    return fetch_into(fetching, unit, path->str, error);
+}
+
+static bool fetch(Fetching *fetching, const char *unit_name, GError **error)
+{
+    if (!unit_name)
+        return farm_view_each_unit(fetching->view, fetch_into_own_folder, fetching, error);
+    g_autoptr(Farm__UnitReport) unit =
+        farm_pick_unit(&fetching->pick, fetching->view, unit_name, error);
+    if (unit && fetching->attempt > unit->state->attempts)
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' has had %u attempt%s", unit_name,
+                         unit->state->attempts, farm_plural(unit->state->attempts));
+    return unit && fetch_into(fetching, unit, fetching->folder, error);
+}
+
+static void warn_if_unfinished(const FarmView *view)
+{
+    if (!farm_view_is_done(view))
+        fprintf(stderr, "farm: run %" PRIu64 " has not ended, so more may come\n",
+                view->run->number);
+}
+
+int farm_cli_artifacts(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm artifacts",
+        .operands = "RUN [UNIT] --out DIR",
+        .summary = "Fetches the files that units left in $FARM_OUT, or that `artifacts` matched.",
+        .details =
+            FARM_RUN_HELP "\n"
+                          "The files of one UNIT go directly in DIR. Otherwise each unit's go in\n"
+                          "DIR/JOB/[AXIS=VALUE/]UNIT/, with a / in a name written as %2F.\n\n"
+                          "Example:\n  farm artifacts last --job screenshots --out shots",
+        .min_operands = 1,
+        .max_operands = 2,
+    };
+    g_auto(Fetching) fetching = {0};
+    gboolean local = FALSE;
+    const GOptionEntry entries[] = {
+        FARM_TEXT("out", 'o', &fetching.folder, "DIR", "Where to put them; made if need be"),
+        FARM_PICK_OPTIONS(fetching.pick), FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    if (!operands || !farm_option_number("--attempt", fetching.pick.attempt, 1, UINT32_MAX,
+                                         &fetching.attempt, error))
+        return -1;
+    if (!fetching.folder || !*fetching.folder)
+        return farm_status_of(farm_fail(error, FARM_ERROR_INPUT, "say where with --out DIR"));
+
+    fetching.view = farm_view_open(operands[0], local, error);
+    if (!fetching.view || !farm_pick_check(&fetching.pick, fetching.view, error))
+        return -1;
+    if (g_mkdir_with_parents(fetching.folder, 0777) < 0)
+        return farm_status_of(farm_fail_errno(error, "cannot make %s", fetching.folder));
+    if (!fetch(&fetching, operands[1], error))
+        return -1;
+    fprintf(stderr, "fetched the artifacts of %u unit%s\n", fetching.n_units,
+            farm_plural(fetching.n_units));
+    warn_if_unfinished(fetching.view);
+    return FARM_EXIT_PASS;
+}
+
+typedef struct {
+    FarmView *view;
+    FarmJunitWriter *writer;
+} Reporting;
+
+static bool report_unit(const void *row, void *user, GError **error)
+{
+    const Farm__UnitReport *unit = row;
+    const Farm__UnitState *state = unit->state;
+    Reporting *reporting = user;
+    const Farm__Task *telling = farm_unit_telling_attempt(unit);
+    uint64_t log = state->blamed_task ? state->blamed_task : telling ? telling->id : 0;
+
+    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func(farm_message_free);
+    g_autoptr(GBytes) tail = farm_view_log_tail(
+        reporting->view, state->verdict == FARM__VERDICT__PASS ? 0 : log, REPORT_TAIL_BYTES, error);
+    FarmJunitUnit suite = {farm_view_recipe(reporting->view, state->cell), state, cases, tail};
+    return tail &&
+           farm_view_each_case(reporting->view, unit, farm_unit_last_attempt(unit),
+                               farm_record_collect, cases, error) &&
+           farm_junit_writer_add_unit(reporting->writer, &suite, error);
+}
+
+static bool report_problem(const void *row, void *user, GError **error)
+{
+    const Farm__Problem *problem = row;
+    Reporting *reporting = user;
+    return farm_junit_writer_add_problem(
+        reporting->writer, farm_view_recipe(reporting->view, problem->cell), problem, error);
+}
+
+static bool write_junit(FarmView *view, const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_mkdir_with_parents(folder, 0777);
+    g_auto(FarmFd) fd = g_str_equal(path, "-")
+                            ? dup(STDOUT_FILENO)
+                            : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return farm_fail_errno(error, "cannot write %s", path);
+
+    FarmFile file = {fd, path};
+    g_autoptr(FarmJunitWriter) writer = farm_junit_writer_new(view->run, farm_file_write, &file);
+    Reporting reporting = {view, writer};
+    return farm_view_each_unit(view, report_unit, &reporting, error) &&
+           farm_view_each_problem(view, report_problem, &reporting, error) &&
+           farm_junit_writer_finish(writer, error);
+}
+
+int farm_cli_report(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm report",
+        .operands = "RUN --junit FILE",
+        .summary = "Writes a run as a report for other tools. The report is green only if the run\n"
+                   "is. The command exits 0 whatever the run's verdict.",
+        .details = FARM_RUN_HELP "\n\nExample:\n  farm report last --junit results.xml",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    g_autofree char *junit = NULL;
+    gboolean local = FALSE;
+    const GOptionEntry entries[] = {
+        FARM_TEXT("junit", 0, &junit, "FILE", "Write JUnit XML; - is standard output"),
+        FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    if (operands && !junit)
+        return farm_status_of(farm_fail(error, FARM_ERROR_INPUT, "say where with --junit FILE"));
+
+    g_autoptr(FarmView) view = operands ? farm_view_open(operands[0], local, error) : NULL;
+    if (!view || !write_junit(view, junit, error))
+        return -1;
+    warn_if_unfinished(view);
+    return FARM_EXIT_PASS;
+}

@@ -1,0 +1,169 @@
+/* farm runs and farm hosts. */
+#include "cli/commands.h"
+
+#include "base/text.h"
+#include "cli/display/terminal.h"
+#include "cli/json.h"
+
+#include <inttypes.h>
+
+enum {
+    RUNS_TO_SHOW = 20,
+};
+
+typedef struct {
+    FarmTable *table; /* NULL for JSON */
+    FarmJsonList json;
+    uint32_t room;
+    bool has_more;
+} RunList;
+
+static void add_run_row(FarmTable *table, const Farm__Run *run)
+{
+    g_autofree char *number = g_strdup_printf("%" PRIu64, run->number);
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(run->submitted_at_ms / 1000);
+    g_autofree char *date = g_date_time_format(time, "%F %R");
+    g_autofree char *took =
+        run->ended_at_ms ? farm_duration_text(MAX(run->ended_at_ms - run->submitted_at_ms, 0))
+                         : g_strdup("-");
+    g_autoptr(GString) jobs = g_string_new(NULL);
+    for (size_t i = 0; i < run->n_jobs; i++)
+        g_string_append_printf(jobs, "%s%s", i ? "," : "", run->jobs[i]);
+    g_autoptr(GString) units = g_string_new(NULL);
+    farm_screen_counts(&(FarmScreen){0}, units, run->counts);
+    if (farm_counts_total(run->counts) < run->n_units)
+        g_string_append_printf(units, "%s%u to go", units->len ? ", " : "",
+                               run->n_units - farm_counts_total(run->counts));
+
+    const char *verdict = farm_verdict_name(run->verdict);
+    farm_table_add(table,
+                   (const char *[]){number, verdict ? verdict : farm_run_state_name(run->state),
+                                    date, took, run->submission->project, jobs->str, units->str});
+}
+
+/* Ends the listing, with no error, once there is no more room. */
+static bool add_run(const void *run, void *user, GError **error G_GNUC_UNUSED)
+{
+    RunList *list = user;
+    list->has_more = list->room-- == 0;
+    if (list->has_more)
+        return false;
+    if (list->table)
+        add_run_row(list->table, run);
+    else
+        farm_json_list_add(&list->json, farm_json_run_outline(run));
+    return true;
+}
+
+int farm_cli_runs(char **args, GError **error)
+{
+    static const FarmUsage usage = {.name = "farm runs", .summary = "Lists runs, newest first."};
+    gboolean json = FALSE, local = FALSE;
+    g_autofree char *limit = NULL;
+    const GOptionEntry entries[] = {
+        FARM_TEXT("limit", 'n', &limit, "N", "At most N runs (default: 20; with --json, all)"),
+        FARM_JSON_FLAG(&json), FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    RunList list = {.room = json ? UINT32_MAX : RUNS_TO_SHOW};
+    if (!operands || !farm_option_number("--limit", limit, 1, UINT32_MAX, &list.room, error))
+        return -1;
+
+    g_autoptr(GPtrArray) table = farm_table_new(
+        (const char *[]){"RUN", "VERDICT", "SUBMITTED", "TOOK", "PROJECT", "JOBS", "UNITS", NULL});
+    list.table = json ? NULL : table;
+    g_autoptr(FarmSession) session =
+        farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error);
+    if (!session || (!farm_session_each(session, FARM__REQUEST__BODY_RUNS, FARM_FILTER(), add_run,
+                                        &list, error) &&
+                     !list.has_more))
+        return -1;
+
+    FarmScreen screen = farm_screen_of(stdout);
+    if (json) {
+        farm_json_list_end(&list.json);
+        putchar('\n');
+    } else if (table->len == 1) {
+        fputs("There is no run yet; start one with `farm run` or `farm submit`.\n", stderr);
+    } else {
+        farm_table_print(table, &screen);
+    }
+    if (list.has_more && !limit)
+        fputs("Older runs are left out; --limit N shows more.\n", stderr);
+    return FARM_EXIT_PASS;
+}
+
+static json_t *describe_host(const Farm__Host *host)
+{
+    json_t *labels = json_object();
+    for (size_t i = 0; i < host->n_labels; i++) {
+        const Farm__Variable *label = host->labels[i];
+        if (!json_object_get(labels, label->name))
+            json_object_set_new(labels, label->name, json_array());
+        json_array_append_new(json_object_get(labels, label->name), json_string(label->value));
+    }
+    return json_pack("{ss ss si si so}", "name", host->name, "state",
+                     farm_host_state_name(host->state), "slots", host->slots, "busy",
+                     host->busy_slots, "labels", labels);
+}
+
+static void print_hosts_as_json(const GPtrArray *hosts)
+{
+    FarmJsonList list = {0};
+    for (guint i = 0; i < hosts->len; i++)
+        farm_json_list_add(&list, describe_host(hosts->pdata[i]));
+    farm_json_list_end(&list);
+    putchar('\n');
+}
+
+static void print_hosts(const GPtrArray *hosts)
+{
+    g_autoptr(GPtrArray) table =
+        farm_table_new((const char *[]){"HOST", "STATE", "BUSY", "LABELS", NULL});
+    for (guint i = 0; i < hosts->len; i++) {
+        const Farm__Host *host = hosts->pdata[i];
+        g_autofree char *busy = g_strdup_printf("%u/%u", host->busy_slots, host->slots);
+        g_autoptr(GString) labels = g_string_new(NULL);
+        for (size_t j = 0; j < host->n_labels; j++)
+            g_string_append_printf(labels, "%s%s=%s", j ? " " : "", host->labels[j]->name,
+                                   host->labels[j]->value);
+        farm_table_add(table, (const char *[]){host->name, farm_host_state_name(host->state), busy,
+                                               labels->str});
+    }
+    FarmScreen screen = farm_screen_of(stdout);
+    farm_table_print(table, &screen);
+}
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return g_strcmp0((*(Farm__Host *const *)a)->name, (*(Farm__Host *const *)b)->name);
+}
+
+int farm_cli_hosts(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm hosts",
+        .summary = "Lists the farm's hosts, with their state, their busy slots and their labels.",
+        .details = "A host that has left, or whose lease has run out, is `lost` until it returns.\n"
+                   "`farm keys revoke NAME` removes one for good.",
+    };
+    gboolean json = FALSE, local = FALSE;
+    const GOptionEntry entries[] = {FARM_JSON_FLAG(&json), FARM_LOCAL_FLAG(&local),
+                                    G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    g_autoptr(FarmSession) session =
+        operands ? farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error) : NULL;
+    g_autoptr(GPtrArray) hosts =
+        session ? farm_session_list(session, FARM__REQUEST__BODY_HOSTS, FARM_FILTER(), error)
+                : NULL;
+    if (!hosts)
+        return -1;
+
+    g_ptr_array_sort(hosts, compare_names);
+    if (json)
+        print_hosts_as_json(hosts);
+    else if (hosts->len == 0)
+        fputs("No host has joined; see `farm token --help`.\n", stderr);
+    else
+        print_hosts(hosts);
+    return FARM_EXIT_PASS;
+}

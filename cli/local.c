@@ -1,0 +1,180 @@
+#include "cli/local.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "coordinator/home.h"
+
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    START_PATIENCE_MS = 60 * 1000,
+    RECHECK_MS = 10,
+    MAX_AGENT_STARTS = 10,
+};
+
+struct FarmLocal {
+    char *home;
+    int client_lock;
+    pid_t coordinator; /* if it is our child */
+
+    char *run_id;
+    uint32_t slots;
+    pid_t agent;
+    int n_agent_starts;
+    int lifeline; /* the agent leaves when this closes */
+};
+
+static bool append_text(const void *data, size_t size, void *text, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_len(text, data, (gssize)size);
+    return true;
+}
+
+/* Returns what it said on standard output: that it is ready, why it failed, or nothing if another
+ * coordinator was quicker. */
+static char *spawn_coordinator(FarmLocal *local, GError **error)
+{
+    g_autofree char *log_path = g_build_filename(local->home, "coordinator.log", NULL);
+    g_auto(FarmFd) log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    int ends[2];
+    if (log < 0 || pipe2(ends, O_CLOEXEC) < 0) {
+        farm_fail_errno(error, "cannot write %s", log_path);
+        return NULL;
+    }
+    g_auto(FarmFd) answer = ends[0];
+    const char *argv[] = {"farm", "coordinator", "--transient", local->home, NULL};
+    local->coordinator = farm_spawn(&(FarmSpawn){.program = "/proc/self/exe",
+                                                 .argv = (char **)argv,
+                                                 .folder = "/",
+                                                 .fds = {FARM_NULL_FD, ends[1], log},
+                                                 .n_fds = 3},
+                                    error);
+    close(ends[1]);
+
+    g_autoptr(GString) said = g_string_new(NULL);
+    if (local->coordinator < 0 ||
+        !farm_file_read(&(FarmFile){answer, "a pipe"}, append_text, said, error))
+        return NULL;
+    return g_strchomp(g_string_free(g_steal_pointer(&said), FALSE));
+}
+
+static void reap_coordinator(FarmLocal *local, int options)
+{
+    if (local->coordinator > 0 && waitpid(local->coordinator, NULL, options) != 0)
+        local->coordinator = 0;
+}
+
+bool farm_local_ensure_coordinator(FarmLocal *local, GError **error)
+{
+    int64_t deadline_ms = farm_now_ms() + START_PATIENCE_MS;
+    reap_coordinator(local, WNOHANG);
+    while (!farm_home_listener(local->home)) {
+        if (!farm_home_has_farm(local->home)) {
+            g_autofree char *said = spawn_coordinator(local, error);
+            if (!said || g_str_equal(said, FARM_LOCAL_READY))
+                return said != NULL;
+            reap_coordinator(local, 0);
+            if (*said)
+                return farm_fail(error, FARM_ERROR_IO, "%s", said);
+        }
+        if (farm_now_ms() > deadline_ms)
+            return farm_fail(error, FARM_ERROR_IO, "no coordinator starts; see %s/coordinator.log",
+                             local->home);
+        g_usleep(RECHECK_MS * 1000);
+    }
+    return true;
+}
+
+FarmLocal *farm_local_enter(const char *home, GError **error)
+{
+    FarmLocal *local = g_new0(FarmLocal, 1);
+    local->home = g_strdup(home);
+    local->lifeline = -1;
+    local->client_lock = farm_make_home(home, error) ? farm_home_enter_as_client(home, error) : -1;
+    if (local->client_lock < 0 || !farm_local_ensure_coordinator(local, error))
+        g_clear_pointer(&local, farm_local_leave);
+    return local;
+}
+
+static bool spawn_agent(FarmLocal *local, GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+    if (!self)
+        return false;
+    g_autofree char *folder = g_path_get_dirname(self);
+    g_autofree char *program = g_build_filename(folder, "desk-agent", NULL);
+    g_autofree char *slots = g_strdup_printf("%u", local->slots);
+    const char *argv[] = {program,     "--for-run", local->run_id, "--coordinator-home",
+                          local->home, "--slots",   slots,         NULL};
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return farm_fail_errno(error, "cannot make a pipe");
+    g_auto(FarmFd) far_end = ends[0];
+    farm_close(&local->lifeline);
+    local->lifeline = ends[1];
+    /* It shares our lock, so that the coordinator stays for its last results. */
+    FarmSpawn spawn = {.argv = (char **)argv,
+                       .fds = {far_end, FARM_NULL_FD, STDERR_FILENO, local->client_lock},
+                       .n_fds = 4};
+    pid_t pid = farm_spawn(&spawn, error);
+    local->agent = MAX(pid, 0);
+    local->n_agent_starts++;
+    return pid > 0;
+}
+
+bool farm_local_start_agent(FarmLocal *local, const char *run_id, uint32_t slots, GError **error)
+{
+    local->run_id = g_strdup(run_id);
+    local->slots = slots;
+    return spawn_agent(local, error);
+}
+
+bool farm_local_tend_agent(FarmLocal *local, GError **error)
+{
+    int status = 0;
+    if (!local->agent || waitpid(local->agent, &status, WNOHANG) == 0)
+        return true;
+    local->agent = 0;
+    /* One that was told to stop has ended the run. */
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
+        return true;
+    if (WIFSIGNALED(status) && local->n_agent_starts < MAX_AGENT_STARTS)
+        return spawn_agent(local, error);
+    return farm_fail(error, FARM_ERROR_IO, "this run's desk-agent has failed");
+}
+
+void farm_local_dismiss_agent(FarmLocal *local)
+{
+    farm_close(&local->lifeline);
+}
+
+static void await_coordinator(FarmLocal *local, int process)
+{
+    struct pollfd ended = {.fd = process, .events = POLLIN};
+    while (process >= 0 && !farm_home_has_clients(local->home) &&
+           !farm_home_has_farm(local->home) && poll(&ended, 1, RECHECK_MS) == 0)
+        continue;
+    reap_coordinator(local, WNOHANG);
+}
+
+void farm_local_leave(FarmLocal *local)
+{
+    if (!local)
+        return;
+    farm_local_dismiss_agent(local);
+    if (local->agent)
+        TEMP_FAILURE_RETRY(waitpid(local->agent, NULL, 0));
+
+    g_auto(FarmFd) coordinator = pidfd_open(farm_home_listener(local->home), 0);
+    farm_close(&local->client_lock);
+    await_coordinator(local, coordinator);
+    g_free(local->run_id);
+    g_free(local->home);
+    g_free(local);
+}

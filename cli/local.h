@@ -1,0 +1,24 @@
+/* The farm of one machine: a coordinator that is started when the folder has none, and the agent
+ * of a `farm run`. Each leaves by itself if we are killed. */
+#pragma once
+#include "base/error.h"
+
+#include <stdint.h>
+
+#define FARM_LOCAL_READY "ready"
+
+typedef struct FarmLocal FarmLocal;
+
+/* Returns once a coordinator listens in `home`. */
+FarmLocal *farm_local_enter(const char *home, GError **error);
+/* Waits until whatever only we needed has gone. */
+void farm_local_leave(FarmLocal *local);
+
+/* Starts another coordinator if the last one has gone. */
+bool farm_local_ensure_coordinator(FarmLocal *local, GError **error);
+
+bool farm_local_start_agent(FarmLocal *local, const char *run_id, uint32_t slots, GError **error);
+/* Replaces an agent that was killed, and fails if it gave up. */
+bool farm_local_tend_agent(FarmLocal *local, GError **error);
+/* Tells the agent to leave, without waiting for it. */
+void farm_local_dismiss_agent(FarmLocal *local);

@@ -1,0 +1,88 @@
+/* farm: picks the command. */
+#include "cli/commands.h"
+
+#include "base/text.h"
+
+#include <locale.h>
+#include <stdio.h>
+
+static const struct {
+    const char *heading; /* of the group that starts here */
+    const char *name;
+    FarmCliCommand run;
+    const char *summary;
+} commands[] = {
+    {"Run tests", "run", farm_cli_run, "Run jobs from farm.yaml on this machine"},
+    {NULL, "submit", farm_cli_submit, "Run them on the farm"},
+    {NULL, "wait", farm_cli_wait, "Follow a run, and exit as it does"},
+    {NULL, "cancel", farm_cli_cancel, "Cancel a run"},
+    {"See results", "runs", farm_cli_runs, "List runs"},
+    {NULL, "show", farm_cli_show, "Show a run's verdicts and failures"},
+    {NULL, "logs", farm_cli_logs, "Print what a unit printed"},
+    {NULL, "artifacts", farm_cli_artifacts, "Fetch the files that units left"},
+    {NULL, "report", farm_cli_report, "Write a run as JUnit XML"},
+    {"Keep a farm", "coordinator", farm_cli_coordinator, "Run the coordinator"},
+    {NULL, "token", farm_cli_token, "Make a token for a host, a person or CI"},
+    {NULL, "login", farm_cli_login, "Use a farm from this machine"},
+    {NULL, "hosts", farm_cli_hosts, "List hosts"},
+    {NULL, "keys", farm_cli_keys, "List or revoke tokens and keys"},
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Usage: farm COMMAND [OPTION...]\n\n"
+          "farm runs a project's tests on many machines, and gives one answer.\n",
+          stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (commands[i].heading)
+            fprintf(stream, "\n%s:\n", commands[i].heading);
+        fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\n`farm COMMAND --help` explains a command, and `farm --version` gives the version.\n",
+          stream);
+}
+
+static int dispatch(char **args, GError **error)
+{
+    bool asks_help = g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, args[0]);
+    char *about_one[] = {args[1], "--help", NULL};
+    if (asks_help && args[1] && *args[1] != '-') {
+        args = about_one;
+    } else if (asks_help) {
+        print_help(stdout);
+        return FARM_EXIT_PASS;
+    }
+    if (g_str_equal(args[0], "--version"))
+        return farm_status_of(puts("farm " FARM_VERSION));
+
+    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(args[0], commands[i].name))
+            return commands[i].run(args, error);
+        names[i] = commands[i].name;
+    }
+    g_autofree char *suggestion = farm_text_suggestion(args[0], names);
+    return farm_status_of(
+        farm_fail(error, FARM_ERROR_INPUT, "there is no command '%s'%s", args[0], suggestion));
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (argc < 2) {
+        print_help(stderr);
+        return FARM_EXIT_ERROR;
+    }
+
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argv + 1, &error);
+    /* A result that could not be written must not pass for one that was. */
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout))) {
+        g_clear_error(&error);
+        status = farm_status_of(farm_fail_errno(&error, "cannot write to standard output"));
+    }
+    if (status >= 0)
+        return status;
+    farm_report_error("farm", error);
+    return farm_error_is(error, FARM_ERROR_INTERRUPTED) ? FARM_EXIT_CANCELLED : FARM_EXIT_ERROR;
+}

@@ -1,0 +1,282 @@
+#include "cli/project.h"
+
+#include "artifacts/entry.h"
+#include "artifacts/transfer.h"
+#include "base/glob.h"
+#include "base/text.h"
+#include "proto/check.h"
+#include "shard/listing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_FILE "farm.yaml"
+
+enum {
+    MAX_NAMES_TO_COMPARE = 10 * 1000,
+};
+
+void farm_selection_clear(FarmSelection *selection)
+{
+    g_free(selection->file);
+    g_strfreev(selection->jobs);
+    g_strfreev(selection->profiles);
+    g_strfreev(selection->sets);
+    g_strfreev(selection->env);
+    g_strfreev(selection->only);
+}
+
+void farm_project_free(FarmProject *project)
+{
+    if (!project)
+        return;
+    farm_message_free(project->submission);
+    farm_snapshot_free(project->snapshot);
+    farm_blobs_free(project->staging);
+    g_clear_pointer(&project->cells, g_ptr_array_unref);
+    farm_job_file_free(project->file);
+    free(project->folder);
+    g_free(project);
+}
+
+static bool read_job_file(FarmProject *project, const char *given, GError **error)
+{
+    if (!given && !g_file_test(DEFAULT_FILE, G_FILE_TEST_EXISTS))
+        return farm_fail(error, FARM_ERROR_INPUT, "there is no " DEFAULT_FILE " in this folder; %s",
+                         g_file_test("farm.yml", G_FILE_TEST_EXISTS)
+                             ? "rename farm.yml, or give it with -f"
+                             : "write one (`farm run --help` shows how), or name another with -f");
+
+    const char *path = given ? given : DEFAULT_FILE;
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, error))
+        return false;
+    g_autofree char *folder = g_path_get_dirname(path);
+    project->folder = realpath(folder, NULL);
+    if (!project->folder)
+        return farm_fail_errno(error, "cannot find %s", folder);
+    project->file = farm_job_file_parse(path, text, size, error);
+    return project->file != NULL;
+}
+
+static bool plan_cells(FarmProject *project, const FarmSelection *selection, GError **error)
+{
+    g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func(g_free);
+    for (char **profile = selection->profiles; profile && *profile; profile++)
+        g_ptr_array_add(sets, g_strconcat("profile=", *profile, NULL));
+    for (char **set = selection->sets; set && *set; set++)
+        g_ptr_array_add(sets, g_strdup(*set));
+    g_ptr_array_add(sets, NULL);
+
+    project->cells = farm_job_file_plan(
+        project->file, &(FarmChoice){selection->jobs, (char **)sets->pdata}, error);
+    return project->cells != NULL;
+}
+
+static bool is_axis(const FarmProject *project, const char *name)
+{
+    for (guint i = 0; i < project->cells->len; i++) {
+        const Farm__Recipe *recipe = ((FarmPlannedCell *)project->cells->pdata[i])->recipe;
+        for (size_t j = 0; j < recipe->n_axes; j++)
+            if (g_str_equal(recipe->axes[j]->name, name))
+                return true;
+    }
+    return false;
+}
+
+static bool add_variable(FarmProject *project, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "=", 2);
+    if (!parts[0] || !parts[1] || !farm_is_variable_name(parts[0]))
+        return farm_fail(error, FARM_ERROR_INPUT, "--env takes NAME=VALUE, not '%s'", text);
+    if (g_str_has_prefix(parts[0], "FARM_"))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "--env cannot set %s: names that start with FARM_ are farm's own",
+                         parts[0]);
+    if (is_axis(project, parts[0]))
+        return farm_fail(error, FARM_ERROR_INPUT, "%s is a matrix axis: choose it with --set %s",
+                         parts[0], text);
+    FARM_MESSAGE_APPEND(project->submission, env, farm_variable_new(parts[0], parts[1], false));
+    return true;
+}
+
+static bool describe(FarmProject *project, const FarmSelection *selection, GError **error)
+{
+    Farm__Submission *submission = farm_message_new(&farm__submission__descriptor);
+    project->submission = submission;
+    g_autofree char *name = g_path_get_basename(project->folder);
+    submission->folder = g_utf8_make_valid(g_str_equal(name, "/") ? "root" : name, -1);
+    submission->id = farm_uuid_new();
+    const char *chosen_name = farm_job_file_settings(project->file)->project;
+    submission->project = g_strdup(chosen_name ? chosen_name : submission->folder);
+    submission->job_file = g_utf8_make_valid(selection->file ? selection->file : "", -1);
+
+    for (char **only = selection->only; only && *only; only++)
+        FARM_MESSAGE_APPEND(submission, only, g_strdup(*only));
+    for (char **variable = selection->env; variable && *variable; variable++)
+        if (!add_variable(project, *variable, error))
+            return false;
+    return true;
+}
+
+FarmProject *farm_project_read(const FarmSelection *selection, GError **error)
+{
+    g_autoptr(FarmProject) project = g_new0(FarmProject, 1);
+    if (!read_job_file(project, selection->file, error) || !plan_cells(project, selection, error) ||
+        !describe(project, selection, error))
+        return NULL;
+    return g_steal_pointer(&project);
+}
+
+/* Every path that a glob could find in a new workspace, sorted; or NULL if a symlink leads to a
+ * folder, since the snapshot does not say what is found through it. */
+static GPtrArray *workspace_paths(const FarmProject *project)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < project->snapshot->paths->len; i++) {
+        g_autofree char *path = g_strdup(project->snapshot->paths->pdata[i]);
+        g_autofree char *source = g_build_filename(project->folder, path, NULL);
+        if (g_file_test(source, G_FILE_TEST_IS_SYMLINK) &&
+            !g_file_test(source, G_FILE_TEST_IS_REGULAR))
+            return NULL;
+        for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
+            *end = '\0';
+            if (g_hash_table_contains(seen, path))
+                break;
+            g_ptr_array_add(paths, g_strdup(path));
+            g_hash_table_add(seen, paths->pdata[paths->len - 1]);
+        }
+    }
+    g_ptr_array_sort(paths, farm_entry_compare_paths);
+    return g_steal_pointer(&paths);
+}
+
+static bool add_matches(FarmPlannedCell *cell, const GPtrArray *paths, GError **error)
+{
+    for (guint i = 0; i < paths->len; i++) {
+        bool matches = false;
+        for (size_t j = 0; !matches && j < cell->recipe->n_files; j++)
+            matches = farm_glob_matches(cell->recipe->files[j], paths->pdata[i]);
+        Farm__Unit unit = FARM__UNIT__INIT;
+        unit.name = paths->pdata[i];
+        if (matches &&
+            !(farm_unit_check(&unit, error) && farm_record_collect(&unit, cell->units, error)))
+            return false;
+    }
+    return true;
+}
+
+/* Without a `setup`, the workspace is the snapshot, so no host has to look before work starts. */
+static bool match_files(FarmProject *project, GError **error)
+{
+    g_autoptr(GPtrArray) paths = NULL;
+    for (guint i = 0; i < project->cells->len; i++) {
+        FarmPlannedCell *cell = project->cells->pdata[i];
+        if (cell->recipe->n_files == 0 || *cell->recipe->setup)
+            continue;
+        if (!paths && !(paths = workspace_paths(project)))
+            return true;
+        if (!add_matches(cell, paths, error))
+            return false;
+    }
+    return true;
+}
+
+/* If a host has yet to list some units, the coordinator checks instead. */
+static bool check_only(const FarmProject *project, const char *pattern, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < project->cells->len; i++) {
+        const FarmPlannedCell *cell = project->cells->pdata[i];
+        if (cell->units->len == 0 && (*cell->recipe->list || cell->recipe->n_files > 0))
+            return true;
+        for (guint j = 0; j < cell->units->len; j++) {
+            char *name = ((Farm__Unit *)cell->units->pdata[j])->name;
+            if (farm_glob_matches_name(pattern, name))
+                return true;
+            if (names->len < MAX_NAMES_TO_COMPARE)
+                g_ptr_array_add(names, name);
+        }
+    }
+    g_ptr_array_add(names, NULL);
+    const char *nearest = farm_text_nearest(pattern, (const char **)names->pdata);
+    if (nearest)
+        return farm_fail(error, FARM_ERROR_INPUT, "--only '%s' matched no unit; did you mean '%s'?",
+                         pattern, nearest);
+    return farm_fail(error, FARM_ERROR_INPUT, "--only '%s' matched no unit", pattern);
+}
+
+static Farm__Blob *write_plan(const FarmProject *project, GError **error)
+{
+    g_autoptr(FarmBlobWriter) writer =
+        farm_blob_writer_new(project->staging, FARM_BLOB_IN_PLACE_IF_SMALL);
+    for (guint i = 0; i < project->cells->len; i++) {
+        const FarmPlannedCell *cell = project->cells->pdata[i];
+        Farm__PlanEntry entry = FARM__PLAN_ENTRY__INIT;
+        entry.entry_case = FARM__PLAN_ENTRY__ENTRY_CELL;
+        entry.cell = cell->recipe;
+        if (!farm_blob_writer_add(writer, &entry, error))
+            return NULL;
+        entry.entry_case = FARM__PLAN_ENTRY__ENTRY_UNIT;
+        for (guint j = 0; j < cell->units->len; j++) {
+            entry.unit = cell->units->pdata[j];
+            if (!farm_blob_writer_add(writer, &entry, error))
+                return NULL;
+        }
+    }
+    return farm_blob_writer_finish(writer, error);
+}
+
+bool farm_project_pack(FarmProject *project, const char *home, GError **error)
+{
+    const FarmProjectSettings *settings = farm_job_file_settings(project->file);
+    FarmSnapshotRules rules = {settings->snapshot_include, settings->snapshot_exclude,
+                               settings->snapshot_git, home};
+    if (!(project->staging = farm_blobs_new_temporary(error)) ||
+        !(project->snapshot =
+              farm_snapshot_take(project->folder, &rules, project->staging, error)) ||
+        !match_files(project, error))
+        return false;
+
+    Farm__Submission *submission = project->submission;
+    for (size_t i = 0; i < submission->n_only; i++)
+        if (!check_only(project, submission->only[i], error))
+            return false;
+    submission->snapshot = farm_message_copy(project->snapshot->tree);
+    submission->plan = write_plan(project, error);
+    return submission->plan && farm_message_check(submission, error);
+}
+
+static bool pack_file(size_t index, FarmSink sink, void *sink_user, void *files, GError **error)
+{
+    const FarmSnapshotFile *file = ((GPtrArray *)files)->pdata[index];
+    g_autoptr(FarmPacker) packer = farm_packer_new(sink, sink_user);
+    if (!farm_read_path(file->source, farm_packer_write, packer, error))
+        return false;
+    g_autoptr(Farm__Blob) packed = farm_packer_finish(packer, error);
+    if (packed && !g_str_equal(packed->digest, file->content->digest))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "%s changed while it was being sent; try again, or leave it out with "
+                         "`snapshot: {exclude: ...}`",
+                         file->source);
+    return packed != NULL;
+}
+
+bool farm_project_upload(FarmProject *project, FarmClient *client, GError **error)
+{
+    GPtrArray *files = project->snapshot->contents;
+    g_autofree Farm__Blob **contents = g_new(Farm__Blob *, files->len);
+    for (guint i = 0; i < files->len; i++)
+        contents[i] = ((FarmSnapshotFile *)files->pdata[i])->content;
+    FarmUpload upload = {
+        .blobs = contents, .n_blobs = files->len, .produce = pack_file, .user = files};
+    if (!farm_transfer_put(client, &upload, error))
+        return false;
+    project->sent_files = upload.sent_blobs;
+    project->sent_bytes = upload.sent_bytes;
+
+    Farm__Blob *lists[] = {project->submission->snapshot, project->submission->plan};
+    return farm_transfer_put_stored(client, project->staging, lists, G_N_ELEMENTS(lists), error);
+}

@@ -1,0 +1,36 @@
+/* What `run` and `submit` send: the chosen jobs, and the folder that their file is in. */
+#pragma once
+#include "artifacts/snapshot.h"
+#include "proto/client.h"
+#include "shard/jobfile.h"
+
+/* As typed. The lists end with NULL, and may be NULL. */
+typedef struct {
+    char *file; /* NULL: farm.yaml */
+    GStrv jobs, profiles, sets, env, only;
+} FarmSelection;
+
+void farm_selection_clear(FarmSelection *selection);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FarmSelection, farm_selection_clear)
+
+typedef struct {
+    char *folder;
+    FarmJobFile *file;
+    GPtrArray *cells; /* FarmPlannedCell */
+    FarmBlobs *staging;
+    FarmSnapshot *snapshot;
+    Farm__Submission *submission;
+
+    size_t sent_files;
+    uint64_t sent_bytes;
+} FarmProject;
+
+/* Reads the job file and checks the selection against it. */
+FarmProject *farm_project_read(const FarmSelection *selection, GError **error);
+void farm_project_free(FarmProject *project);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmProject, farm_project_free)
+
+/* Takes the snapshot, which leaves `home` out, and completes the submission. */
+bool farm_project_pack(FarmProject *project, const char *home, GError **error);
+/* Sends whatever the submission needs and the coordinator lacks. */
+bool farm_project_upload(FarmProject *project, FarmClient *client, GError **error);

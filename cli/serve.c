@@ -1,0 +1,84 @@
+/* farm coordinator. */
+#include "cli/commands.h"
+
+#include "base/files.h"
+#include "cli/local.h"
+#include "coordinator/coordinator.h"
+#include "proto/keys.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_LEASE_MS = 30 * 1000,
+    SHORTEST_LEASE_MS = 500,
+};
+
+/* Our starter reads until standard output closes. */
+static void say_ready(void)
+{
+    puts(FARM_LOCAL_READY);
+    fflush(stdout);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+static int serve_transient(const char *home)
+{
+    g_autoptr(GError) error = NULL;
+    FarmCoordinatorOptions options = {
+        .home = home, .lease_ms = DEFAULT_LEASE_MS, .on_ready = say_ready};
+    if (farm_coordinator_serve(&options, &error) || farm_error_is(error, FARM_ERROR_BUSY))
+        return FARM_EXIT_PASS;
+    puts(error->message);
+    return FARM_EXIT_ERROR;
+}
+
+static bool check_address(const char *option, const char *address, GError **error)
+{
+    g_autofree char *host = NULL;
+    if (!address || farm_address_split(address, &host, &(uint16_t){0}, error))
+        return true;
+    g_prefix_error(error, "%s: ", option);
+    return false;
+}
+
+int farm_cli_coordinator(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm coordinator",
+        .summary = "Runs a farm: hands units to the hosts that join, and keeps their results. It\n"
+                   "stays in the foreground and logs to standard error.",
+        .details =
+            "State is in $FARM_HOME, by default $XDG_STATE_HOME/farm. Commands that use the\n"
+            "same folder are its admin. Restarting it does not disturb running tests.\n\n"
+            "Example, for hosts on other machines:\n"
+            "  farm coordinator --listen 0.0.0.0:7700 --advertise farm.example.org:7700\n"
+            "  farm token --role agent        # then, on each host: desk-agent --join TOKEN",
+    };
+    g_autofree char *listen = NULL, *advertise = NULL, *http = NULL, *lease = NULL;
+    g_autofree char *transient_home = NULL;
+    const GOptionEntry entries[] = {
+        FARM_TEXT("listen", 0, &listen, "HOST:PORT", "Where to listen (default: 127.0.0.1:7700)"),
+        FARM_TEXT("advertise", 0, &advertise, "HOST:PORT",
+                  "The address that tokens hold (default: where it listens)"),
+        FARM_TEXT("lease", 0, &lease, "30s", "How long a silent host keeps its units"),
+        FARM_TEXT("http", 0, &http, "off", "This version has no web pages"),
+        {"transient", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &transient_home, NULL, NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    g_autofree char *home = farm_home_path("farm");
+    FarmCoordinatorOptions options = {.home = home,
+                                      .listen = listen ? listen : "127.0.0.1:7700",
+                                      .advertise = advertise,
+                                      .lease_ms = DEFAULT_LEASE_MS};
+    if (!operands || !check_address("--listen", listen, error) ||
+        !check_address("--advertise", advertise, error) ||
+        !farm_option_duration("--lease", lease, SHORTEST_LEASE_MS, &options.lease_ms, error))
+        return -1;
+    if (http && !g_str_equal(http, "off"))
+        return farm_status_of(farm_fail(
+            error, FARM_ERROR_INPUT, "this version has no web pages, so --http takes only `off`"));
+    return transient_home ? serve_transient(transient_home)
+                          : farm_status_of(farm_coordinator_serve(&options, error));
+}

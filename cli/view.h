@@ -1,0 +1,40 @@
+/* One run, as a client reads it. */
+#pragma once
+#include "base/files.h"
+#include "cli/session.h"
+
+typedef struct {
+    FarmSession *session;
+    Farm__Run *run;
+    GPtrArray *cells; /* Farm__Cell, in order */
+} FarmView;
+
+/* Takes the session and the run, even if it fails. */
+FarmView *farm_view_new(FarmSession *session, Farm__Run *run, GError **error);
+/* `name` is a number, a UUID or "last". */
+FarmView *farm_view_open(const char *name, bool local, GError **error);
+void farm_view_free(FarmView *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmView, farm_view_free)
+
+bool farm_view_refresh(FarmView *view, GError **error);
+bool farm_view_is_done(const FarmView *view);
+/* NULL for cell 0, which stands for the whole run. */
+const Farm__Recipe *farm_view_recipe(const FarmView *view, uint32_t cell);
+
+/* Passes each Farm__UnitReport, or each Farm__Problem. */
+bool farm_view_each_unit(FarmView *view, FarmRowSink sink, void *user, GError **error);
+bool farm_view_each_problem(FarmView *view, FarmRowSink sink, void *user, GError **error);
+
+/* The unit's last attempt that has ended, or NULL. */
+const Farm__Task *farm_unit_last_attempt(const Farm__UnitReport *unit);
+/* The same, except that a flaky unit is explained by the attempt that failed. */
+const Farm__Task *farm_unit_telling_attempt(const Farm__UnitReport *unit);
+/* Passes each Farm__Case of an attempt, which may be NULL. */
+bool farm_view_each_case(FarmView *view, const Farm__UnitReport *unit, const Farm__Task *attempt,
+                         FarmRowSink sink, void *user, GError **error);
+
+/* Passes what a task has printed; with `follow`, until it ends. */
+bool farm_view_read_log(FarmView *view, uint64_t task, bool follow, FarmSink sink, void *user,
+                        GError **error);
+/* The last bytes of a log, from the start of a line if the log is longer. Empty for task 0. */
+GBytes *farm_view_log_tail(FarmView *view, uint64_t task, size_t max_bytes, GError **error);
