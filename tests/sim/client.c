@@ -1,0 +1,46 @@
+/* A stand-in for `farm submit` and `farm cancel`: each asks again until the answer is on disk. */
+#include "tests/sim/world.h"
+
+static void submit(Sim *sim, const SimEvent *event)
+{
+    SimRun *run = event->subject;
+    if (run->record)
+        return;
+    sim_after(sim, RETRY_MS, *event);
+    FarmScheduler *scheduler = sim_coordinator_turn(sim);
+    if (!scheduler)
+        return;
+
+    uint64_t number = farm_store_last_run(sim->coordinator.store) + 1;
+    g_autoptr(GPtrArray) plan = sim_plan_of(run);
+    sim_trace(sim, "client", "submits run %" PRIu64, number);
+    g_hash_table_insert(sim->runs_by_number, GSIZE_TO_POINTER(number), run);
+    farm_scheduler_submit(scheduler, number, run->submission, plan);
+}
+
+void sim_client_submit(Sim *sim, SimRun *run)
+{
+    sim_after(sim, run->at_ms - sim->now_ms, (SimEvent){submit, .subject = run});
+}
+
+static void cancel(Sim *sim, const SimEvent *event)
+{
+    SimRun *run = event->subject;
+    if (run->record && (run->record->cancelled || run->record->state == FARM__RUN__STATE__DONE))
+        return;
+    sim_after(sim, RETRY_MS, *event);
+    FarmScheduler *scheduler = run->record ? sim_coordinator_turn(sim) : NULL;
+    if (!scheduler)
+        return;
+
+    sim_trace(sim, "client", "cancels run %" PRIu64, run->record->number);
+    run->was_cancelled = true;
+    farm_scheduler_cancel(scheduler, run->record->number);
+    /* As the daemon does, to answer with the run as it now is. */
+    farm_scheduler_finish_turn(scheduler);
+}
+
+void sim_client_cancel(Sim *sim, SimRun *run)
+{
+    sim_after(sim, 0, (SimEvent){cancel, .subject = run});
+}

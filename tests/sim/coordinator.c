@@ -1,0 +1,241 @@
+/* A stand-in for the daemon around the real scheduler and the real store, which is in memory and
+ * outlives each crash. It follows coordinator/turn.c. */
+#include "tests/sim/world.h"
+
+#include "coordinator/store_db.h"
+
+enum {
+    TICK_MS = 100,
+};
+
+typedef struct {
+    FarmRoute route;
+    Farm__ToAgent *message;
+} Letter;
+
+static void letter_clear(gpointer letter)
+{
+    farm_message_free(((Letter *)letter)->message);
+}
+
+static FarmTime time_now(const Sim *sim)
+{
+    return (FarmTime){sim->now_ms, sim->now_ms};
+}
+
+static void hand_over_listing(Sim *sim, const SimEvent *event)
+{
+    const Farm__Result *result = event->message;
+    FarmScheduler *scheduler = sim_coordinator_turn(sim);
+    if (!scheduler) {
+        SimEvent again = *event;
+        again.message = farm_message_copy(result);
+        sim_after(sim, RETRY_MS, again);
+        return;
+    }
+    g_autoptr(GPtrArray) units = sim_listing_of(sim_task(sim, result->task)->cell);
+    farm_scheduler_take_listing(scheduler, result, units, NULL);
+}
+
+static void carry_out(const FarmEffect *effect, void *user)
+{
+    Sim *sim = user;
+    SimCoordinator *self = &sim->coordinator;
+    switch (effect->kind) {
+    case FARM_EFFECT_SAVE:
+        farm_store_save(self->store, effect->record);
+        g_ptr_array_add(self->saved, farm_message_copy(effect->record));
+        break;
+    case FARM_EFFECT_SAVE_HOST:
+        farm_store_save_host(self->store, effect->host_id, effect->host);
+        sim_trace(sim, "coordinator", "holds %s to be %s", effect->host->name,
+                  farm_host_state_name(effect->host->state));
+        break;
+    case FARM_EFFECT_SEND:
+        g_array_append_vals(self->outbox,
+                            &(Letter){*effect->route, farm_message_copy(effect->message)}, 1);
+        break;
+    case FARM_EFFECT_READ_LISTING:
+        sim_after(sim, sim_between(sim, 1, 200),
+                  (SimEvent){hand_over_listing, .epoch = &self->life,
+                             .message = farm_message_copy(effect->result)});
+        break;
+    }
+}
+
+static bool restore_host(const FarmRow *row, void *scheduler)
+{
+    const Farm__Host *host = row->message;
+    if (host->state != FARM__HOST__STATE__LOST)
+        farm_scheduler_restore_host(scheduler, row->id, host);
+    farm_message_free(row->message);
+    return true;
+}
+
+typedef struct {
+    FarmScheduler *scheduler;
+    Farm__Record__RecordCase kind;
+} Restoring;
+
+static bool restore_record(const FarmRow *row, void *user)
+{
+    const Restoring *restoring = user;
+    Farm__Record record = FARM__RECORD__INIT;
+    record.record_case = restoring->kind;
+    record.run = row->message; /* the fields of a oneof share their place */
+    farm_scheduler_restore(restoring->scheduler, &record);
+    farm_message_free(row->message);
+    return true;
+}
+
+static bool restore_run(const FarmRow *row, void *user)
+{
+    SimCoordinator *self = user;
+    Farm__PageRequest of_run = FARM__PAGE_REQUEST__INIT;
+    of_run.run = row->position;
+    restore_record(row, &(Restoring){self->scheduler, FARM__RECORD__RECORD_RUN});
+    farm_store_each(self->store, FARM_QUERY_CELLS, &of_run, restore_record,
+                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_CELL});
+    farm_store_each(self->store, FARM_QUERY_OPEN_UNITS, &of_run, restore_record,
+                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_UNIT});
+    farm_store_each(self->store, FARM_QUERY_OPEN_TASKS, &of_run, restore_record,
+                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_TASK});
+    return true;
+}
+
+static void load(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    FarmSchedulerSetup setup = {
+        .lease_ms = sim->lease_ms,
+        .first_task = MAX(farm_store_last_task(self->store) + 1, (uint64_t)sim->now_ms * 1000),
+        .emit = carry_out,
+        .user = sim,
+    };
+    farm_scheduler_free(self->scheduler);
+    self->scheduler = farm_scheduler_new(&setup, time_now(sim));
+
+    Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
+    farm_store_each(self->store, FARM_QUERY_HOSTS, &all, restore_host, self->scheduler);
+    farm_store_each(self->store, FARM_QUERY_OPEN_RUNS, &all, restore_run, self);
+    sim_check(sim, farm_store_commit(self->store, NULL), "the store cannot be read");
+}
+
+static void forget_turn(SimCoordinator *self)
+{
+    self->in_turn = false;
+    g_ptr_array_set_size(self->saved, 0);
+    g_array_set_size(self->outbox, 0);
+}
+
+/* A statement that fails makes the store undo all since the last commit. */
+static void lose_turn(SimCoordinator *self)
+{
+    farm_db_write(self->store, "DELETE FROM no_such_table", "");
+    farm_store_commit(self->store, NULL);
+    forget_turn(self);
+}
+
+static const SimFault *strikes_turn(Sim *sim, SimFaultKind kind)
+{
+    return sim->coordinator.saved->len > 0 ? sim_strikes(sim, kind, NULL) : NULL;
+}
+
+static bool commit(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    const SimFault *crash = strikes_turn(sim, SIM_CRASH_BEFORE_COMMIT);
+    if (!crash && strikes_turn(sim, SIM_FAILED_COMMIT)) {
+        lose_turn(self);
+        load(sim);
+        return false;
+    }
+    if (!crash) {
+        sim_check(sim, farm_store_commit(self->store, NULL), "the store refuses a turn");
+        sim_ledger_commit(sim, self->saved);
+        crash = strikes_turn(sim, SIM_CRASH_BEFORE_SENDING);
+    }
+    if (crash)
+        sim_coordinator_crash(sim, sim_lateness_ms(sim, crash));
+    return !crash;
+}
+
+static void end_turn(Sim *sim, const SimEvent *event G_GNUC_UNUSED)
+{
+    SimCoordinator *self = &sim->coordinator;
+    farm_scheduler_finish_turn(self->scheduler);
+    if (!commit(sim))
+        return;
+    for (guint i = 0; i < self->outbox->len; i++) {
+        const Letter *letter = &g_array_index(self->outbox, Letter, i);
+        sim_network_to_agent(sim, &letter->route, letter->message);
+    }
+    forget_turn(self);
+}
+
+FarmScheduler *sim_coordinator_turn(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    if (!self->scheduler || sim->now_ms < self->frozen_until_ms)
+        return NULL;
+    if (!self->in_turn) {
+        self->in_turn = true;
+        farm_scheduler_advance(self->scheduler, time_now(sim));
+        sim_after(sim, sim_between(sim, 0, 2), (SimEvent){end_turn, .epoch = &self->life});
+    }
+    return self->scheduler;
+}
+
+static void tick(Sim *sim, const SimEvent *event)
+{
+    sim_after(sim, TICK_MS, *event);
+    FarmScheduler *scheduler = sim_coordinator_turn(sim);
+    /* As for someone who follows each run. Only a crash or a sanitizer can object. */
+    for (guint i = 0; scheduler && i < sim->runs->len; i++) {
+        g_autoptr(Farm__Progress) progress = farm_message_new(&farm__progress__descriptor);
+        farm_scheduler_describe(scheduler, i + 1, progress);
+    }
+}
+
+static void start(Sim *sim, const SimEvent *event G_GNUC_UNUSED)
+{
+    sim_trace(sim, "coordinator", "starts");
+    load(sim);
+    sim_after(sim, TICK_MS, (SimEvent){tick, .epoch = &sim->coordinator.life});
+}
+
+void sim_coordinator_crash(Sim *sim, int64_t down_ms)
+{
+    SimCoordinator *self = &sim->coordinator;
+    lose_turn(self);
+    g_clear_pointer(&self->scheduler, farm_scheduler_free);
+    self->life++;
+    self->frozen_until_ms = 0;
+    sim_after(sim, down_ms, (SimEvent){start, .epoch = &self->life});
+
+    /* A machine that loses power closes no connection. */
+    bool silently = sim_chance(sim, 0.3);
+    for (guint i = 0; !silently && i < sim->hosts->len; i++)
+        sim_network_break(sim->hosts->pdata[i]);
+}
+
+void sim_coordinator_init(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    g_autoptr(GError) error = NULL;
+    self->store = farm_store_open(":memory:", &error);
+    g_assert_no_error(error);
+    self->saved = g_ptr_array_new_with_free_func(farm_message_free);
+    self->outbox = g_array_new(FALSE, FALSE, sizeof(Letter));
+    g_array_set_clear_func(self->outbox, letter_clear);
+    start(sim, NULL);
+}
+
+void sim_coordinator_clear(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    farm_scheduler_free(self->scheduler);
+    farm_store_close(self->store);
+    g_ptr_array_unref(self->saved);
+    g_array_unref(self->outbox);
+}

@@ -1,0 +1,148 @@
+/* A whole farm in one process and in virtual time. The scheduler, the agents' protocol and the
+ * store are the real ones; the network, the supervisors, the spools and the transfers are
+ * stand-ins. All chance comes from the seed, and the promises in ledger.c are checked throughout.
+ *
+ * Describe hosts, runs and faults, call sim_finish(), and read what happened from the structs
+ * below, which the simulation owns. Times count from 0. */
+#pragma once
+#include "proto/messages.h"
+
+typedef struct Sim Sim;
+typedef struct SimHost SimHost;
+
+Sim *sim_new(uint32_t seed, int64_t lease_ms);
+void sim_free(Sim *sim);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
+
+/* ---- Work ---- */
+
+/* What a command does. `script` has a letter for each execution that is not cut short, and the
+ * last one repeats; NULL always passes.
+ *   p passes   f fails   c crashes   t times out   b exits as busy
+ * and, for units,
+ *   s skips every case   k has a flaky case   e writes no report */
+typedef struct {
+    int64_t ms; /* on a host of speed 1 */
+    const char *script;
+    unsigned n_started, n_finished, n_stopped;
+} SimCommand;
+
+typedef struct {
+    Farm__Submission *submission; /* may be changed until it is submitted */
+    int64_t at_ms;
+    GPtrArray *cells;
+
+    Farm__Run *record; /* as last committed */
+    int64_t makespan_ms;
+    GPtrArray *problems;       /* their messages */
+    GPtrArray *units_by_index; /* from 0 */
+    Farm__Counts tally;
+    unsigned n_open_tasks;
+    bool was_cancelled, must_have_problem;
+} SimRun;
+
+typedef struct {
+    SimCommand setup, list, teardown;
+    bool listed; /* a host lists the units */
+    uint32_t retries;
+    bool flaky_fails;
+} SimCellSpec;
+
+typedef struct {
+    SimRun *run;
+    Farm__Recipe *recipe; /* may be changed until the run is submitted */
+    SimCommand setup, list, teardown;
+    GPtrArray *units;
+
+    unsigned n_failed_setups, n_losses;
+} SimCell;
+
+typedef struct {
+    SimCell *cell;
+    Farm__Unit *unit; /* may be changed until the run is submitted, but for its name */
+    SimCommand command;
+
+    Farm__UnitState *record; /* as last committed */
+    Farm__Verdict last_attempt;
+    unsigned n_failures, n_losses;
+    bool has_open_task;
+} SimUnit;
+
+SimRun *sim_add_run(Sim *sim, int64_t at_ms);
+SimCell *sim_add_cell(SimRun *run, SimCellSpec spec);
+/* The script is borrowed for good. */
+SimUnit *sim_add_unit(SimCell *cell, int64_t ms, const char *script);
+
+/* ---- Hosts ---- */
+
+typedef struct {
+    uint32_t slots;     /* default 1 */
+    double speed;       /* default 1 */
+    const char *labels; /* "pool=kvm os=linux" */
+    int64_t joins_at_ms;
+    bool fails_setups;
+    SimRun *pinned_run; /* makes it the agent of a `farm run` */
+} SimHostSpec;
+
+/* Hosts are named h1, h2 and so on. */
+SimHost *sim_add_host(Sim *sim, SimHostSpec spec);
+
+/* ---- Faults ---- */
+
+typedef enum {
+    /* These may strike each message, transfer or turn from `at_ms` on, for `for_ms`. */
+    SIM_LOSS,
+    SIM_DUPLICATE,
+    SIM_DELAY, /* holds up later messages too */
+    SIM_REORDER,
+    SIM_FETCH_FAILURE,
+    SIM_UPLOAD_FAILURE,
+    SIM_SLOW_TRANSFER,
+    SIM_FAILED_COMMIT, /* the coordinator goes back to what is on disk */
+    SIM_CRASH_BEFORE_COMMIT,
+    SIM_CRASH_BEFORE_SENDING,
+
+    /* These strike once, at `at_ms`. What they take away comes back after `for_ms`. */
+    SIM_RESTART, /* of the coordinator */
+    SIM_FREEZE,  /* likewise */
+    SIM_CANCEL,
+    SIM_LINK_FAILURE,
+    SIM_PARTITION,
+    SIM_AGENT_KILL,
+    SIM_POWER_CUT, /* takes the supervisors and a part of the spool too */
+    SIM_LEAVE,
+    SIM_SUPERVISOR_DEATH,
+    SIM_RUNNER_DEATH, /* the supervisor's child, which runs the units */
+
+    SIM_N_FAULTS,
+    SIM_FIRST_TIMED_FAULT = SIM_RESTART,
+} SimFaultKind;
+
+#define SIM_FOREVER (INT64_MAX / 4)
+
+typedef struct {
+    SimFaultKind kind;
+    int64_t at_ms, for_ms;
+    SimHost *host;   /* in the first group, NULL is any */
+    SimRun *run;     /* to cancel */
+    double spared;   /* in the first group, the chance of not striking */
+    int64_t late_ms; /* how long it holds something up; default: by chance */
+} SimFault;
+
+void sim_inject(Sim *sim, SimFault fault);
+const char *sim_fault_name(SimFaultKind kind);
+unsigned sim_times_struck(const Sim *sim, SimFaultKind kind);
+
+/* ---- Running ---- */
+
+/* Hosts, runs and faults, all drawn from the seed. */
+Sim *sim_new_random(uint32_t seed);
+
+/* Both return false once a promise is broken. The second goes on until the faults are over, every
+ * run has ended and no host holds anything. */
+bool sim_run_until(Sim *sim, int64_t ms);
+bool sim_finish(Sim *sim);
+
+/* The end of the trace, and the broken promise. SIM_TRACE=1 prints all lines as they come. */
+char *sim_report(const Sim *sim);
+uint64_t sim_trace_hash(const Sim *sim);

@@ -1,0 +1,191 @@
+/* A stand-in for a slot's supervisor, which acts out scripts. It follows agent/supervisor/. */
+#include "tests/sim/world.h"
+
+enum {
+    LONGEST_STOP_MS = 300,
+};
+
+static void go_on(SimSlot *slot);
+
+static void set_cases(Farm__Result *result, char act)
+{
+    Farm__Counts *counts = result->case_counts = farm_message_new(&farm__counts__descriptor);
+    counts->pass = act != 's' && act != 'e';
+    counts->fail = act == 'f';
+    counts->skip = act == 's';
+    counts->flaky = act == 'k';
+    if (act == 'e')
+        result->flaw = FARM__RESULT__FLAW__INCOMPLETE;
+}
+
+/* An act of 0 was stopped. Like a real one, such a unit may have printed passing cases. */
+static Farm__Result *result_of(Sim *sim, const SimTask *task)
+{
+    Farm__Result *result = farm_message_new(&farm__result__descriptor);
+    result->task = task->id;
+    result->ending = !task->act         ? FARM__RESULT__ENDING__STOPPED
+                     : task->act == 'c' ? FARM__RESULT__ENDING__SIGNALLED
+                     : task->act == 't' ? FARM__RESULT__ENDING__TIMED_OUT
+                                        : FARM__RESULT__ENDING__EXITED;
+    result->code = task->act == 'b' ? BUSY_CODE : task->act == 'f';
+    if (task->kind == FARM__TASK__KIND__UNIT)
+        set_cases(result, task->act);
+    if (task->kind == FARM__TASK__KIND__LIST)
+        result->listing = sim_blob_new(sim_chance(sim, 0.5));
+    if (sim_chance(sim, 0.5))
+        result->log = sim_blob_new(sim_chance(sim, 0.5));
+    return result;
+}
+
+static void clear_shard(SimSlot *slot)
+{
+    g_queue_clear(&slot->assignments);
+    *slot = (SimSlot){.host = slot->host, .epoch = slot->epoch + 1, .inbox = slot->inbox};
+}
+
+static void finish(Sim *sim, const SimEvent *event)
+{
+    SimSlot *slot = event->subject;
+    SimHost *host = slot->host;
+    SimTask *task = g_steal_pointer(&slot->current);
+    SimCommand *command = sim_command_of(task);
+    bool is_setup = task->kind == FARM__TASK__KIND__SETUP;
+    if (slot->cut_short) {
+        command->n_stopped++;
+    } else {
+        task->act = sim_next_act(command);
+        command->n_finished++;
+        if (is_setup && host->spec.fails_setups)
+            task->act = 'f';
+    }
+    sim_trace(sim, host->record->name, "ends t%" PRIu64 ": %.7s", task->id,
+              task->act ? (char[]){task->act, 0} : "stopped");
+    g_autoptr(Farm__Result) result = result_of(sim, task);
+    result->duration_us = (sim->now_ms - slot->since_ms) * 1000;
+
+    bool has_agent = !slot->orphaned;
+    slot->stopping |= is_setup && task->act != 'p';
+    if (task == slot->teardown) {
+        clear_shard(slot);
+        for (Farm__ShardOrder *order; (order = g_queue_pop_head(&slot->inbox));) {
+            sim_slot_order(slot, order);
+            farm_message_free(order);
+        }
+    } else {
+        go_on(slot);
+    }
+    if (has_agent) {
+        farm_protocol_slot_result(sim_agent_begin_turn(host), result);
+        sim_agent_end_turn(host);
+    }
+}
+
+static void finish_after(SimSlot *slot, int64_t ms)
+{
+    Sim *sim = slot->host->sim;
+    slot->epoch++;
+    slot->ends_at_ms = sim->now_ms + ms;
+    sim_after(sim, ms, (SimEvent){finish, slot, .epoch = &slot->epoch});
+}
+
+static void begin(SimSlot *slot, SimTask *task)
+{
+    SimHost *host = slot->host;
+    sim_trace(host->sim, host->record->name, "begins t%" PRIu64 " in slot %td", task->id,
+              slot - host->slots);
+    sim_check(host->sim, !task->started && task->host == host,
+              "t%" PRIu64 " is executed twice, or on the wrong host", task->id);
+    task->started = true;
+    slot->current = task;
+    slot->cut_short = false;
+    slot->since_ms = host->sim->now_ms;
+
+    SimCommand *command = sim_command_of(task);
+    command->n_started++;
+    finish_after(slot, (int64_t)((double)command->ms / host->spec.speed));
+}
+
+static void cut_short(SimSlot *slot)
+{
+    Sim *sim = slot->host->sim;
+    /* The order crosses the result. */
+    if (slot->ends_at_ms <= sim->now_ms + 1)
+        return;
+    sim_check(sim, slot->host->troubled || slot->current->cell->run->was_cancelled,
+              "t%" PRIu64 " is stopped, though nothing befell its host", slot->current->id);
+    slot->cut_short = true;
+    finish_after(slot, sim_between(sim, 0, LONGEST_STOP_MS));
+}
+
+static void go_on(SimSlot *slot)
+{
+    if (slot->current) {
+        if (slot->stopping && !slot->cut_short && slot->current != slot->teardown)
+            cut_short(slot);
+    } else if (!slot->stopping && slot->assignments.head) {
+        begin(slot, g_queue_pop_head(&slot->assignments));
+    } else if (slot->stopping || slot->closing) {
+        begin(slot, slot->teardown);
+    }
+}
+
+static void take_assignment(SimSlot *slot, const Farm__Assignment *assignment)
+{
+    Sim *sim = slot->host->sim;
+    SimTask *task = sim_task(sim, assignment->task);
+    const SimUnit *unit =
+        assignment->unit ? sim_unit_named(slot->teardown->cell, assignment->unit->name) : NULL;
+    sim_check(sim, task->cell == slot->teardown->cell && task->unit == unit,
+              "t%" PRIu64 " is not what was saved", task->id);
+    g_queue_push_tail(&slot->assignments, task);
+}
+
+void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
+{
+    Sim *sim = slot->host->sim;
+    /* The new supervisor waits for the old one's lock. */
+    if (slot->orphaned) {
+        g_queue_push_tail(&slot->inbox, farm_message_copy(order));
+        return;
+    }
+    if (order->opening) {
+        if (!sim_check(sim, !slot->teardown, "a slot is given two shards at once"))
+            return;
+        slot->shard = order->shard;
+        slot->teardown = sim_task(sim, order->opening->teardown_task);
+        begin(slot, sim_task(sim, order->opening->setup_task));
+    }
+    if (!sim_check(sim, slot->shard == order->shard, "an order goes to the wrong slot"))
+        return;
+    for (size_t i = 0; i < order->n_assignments; i++)
+        take_assignment(slot, order->assignments[i]);
+    slot->closing |= order->close;
+    slot->stopping |= order->stop;
+    go_on(slot);
+}
+
+void sim_slot_orphan(SimSlot *slot)
+{
+    g_queue_clear_full(&slot->inbox, farm_message_free);
+    if (!slot->teardown)
+        return;
+    slot->orphaned = slot->stopping = true;
+    go_on(slot);
+}
+
+void sim_slot_kill_runner(SimSlot *slot)
+{
+    const SimTask *current = slot->current;
+    if (!slot->teardown || current == slot->teardown ||
+        (current && current->kind == FARM__TASK__KIND__SETUP))
+        return;
+    begin(slot, slot->teardown);
+}
+
+void sim_slot_kill(SimSlot *slot)
+{
+    g_queue_clear_full(&slot->inbox, farm_message_free);
+    if (slot->teardown && slot->current != slot->teardown)
+        slot->host->sim->n_excused_teardowns++;
+    clear_shard(slot);
+}

@@ -1,0 +1,128 @@
+/* The story of a simulation. Heartbeats are left out. */
+#include "tests/sim/world.h"
+
+#include <stdio.h>
+
+/* Sessions are long random numbers, of which the last digits tell them apart. */
+#define SHORT(session) ((unsigned)((session) % 1000))
+
+void sim_trace(Sim *sim, const char *who, const char *format, ...)
+{
+    if (sim->failure)
+        return;
+    char *line = sim->trace[sim->n_lines++ % TRACE_LINES];
+    int used = snprintf(line, TRACE_LINE_BYTES, "%7" PRId64 " %-11s ", sim->now_ms, who);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line + used, TRACE_LINE_BYTES - used, format, args);
+    va_end(args);
+
+    sim->trace_hash = sim->trace_hash * 1000003 + g_str_hash(line);
+    if (sim->prints_trace)
+        fprintf(stderr, "%s\n", line);
+}
+
+bool sim_check(Sim *sim, bool holds, const char *format, ...)
+{
+    if (holds || sim->failure)
+        return holds;
+    va_list args;
+    va_start(args, format);
+    sim->failure = g_strdup_vprintf(format, args);
+    va_end(args);
+    return false;
+}
+
+char *sim_report(const Sim *sim)
+{
+    GString *report = g_string_new(NULL);
+    for (uint64_t i = sim->n_lines - MIN(sim->n_lines, TRACE_LINES); i < sim->n_lines; i++)
+        g_string_append_printf(report, "%s\n", sim->trace[i % TRACE_LINES]);
+    if (sim->failure)
+        g_string_append_printf(report, "seed %u broke a promise: %s\n", sim->seed, sim->failure);
+    return g_string_free(report, FALSE);
+}
+
+uint64_t sim_trace_hash(const Sim *sim)
+{
+    return sim->trace_hash;
+}
+
+static void add_flag(GString *text, bool is_set, const char *name)
+{
+    if (is_set)
+        g_string_append_printf(text, " %s", name);
+}
+
+static void add_tasks(GString *text, const char *name, const uint64_t *ids, size_t n_ids)
+{
+    add_flag(text, n_ids > 0, name);
+    for (size_t i = 0; i < n_ids; i++)
+        g_string_append_printf(text, " t%" PRIu64, ids[i]);
+}
+
+static const char *name_in(const ProtobufCEnumDescriptor *type, int value)
+{
+    return protobuf_c_enum_descriptor_get_value(type, value)->name;
+}
+
+void sim_trace_from_agent(SimHost *host, const Farm__FromAgent *message)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_flag(text, message->hello, "hello");
+    if (message->hello)
+        add_tasks(text, "holding", message->hello->held, message->hello->n_held);
+    for (size_t i = 0; i < message->n_results; i++)
+        g_string_append_printf(
+            text, " t%" PRIu64 "=%s", message->results[i]->task,
+            name_in(&farm__result__ending__descriptor, message->results[i]->ending));
+    add_flag(text, message->leaving, "leaving");
+    add_flag(text, message->gone, "gone");
+    if (text->len > 0)
+        sim_trace(host->sim, "coordinator", "hears %s (%u.%" PRIu64 "):%s", host->record->name,
+                  SHORT(message->session), message->sequence, text->str);
+}
+
+void sim_trace_to_agent(SimHost *host, const Farm__ToAgent *message)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_flag(text, message->reset, "reset");
+    add_flag(text, message->lease_ms, "welcome");
+    add_tasks(text, "committed", message->committed, message->n_committed);
+    add_tasks(text, "unwanted", message->unwanted, message->n_unwanted);
+    const Farm__ShardOrder *order = message->order;
+    if (order) {
+        g_string_append_printf(text, " shard %" PRIu64, order->shard);
+        add_flag(text, order->opening, "open");
+        for (size_t i = 0; i < order->n_assignments; i++)
+            add_tasks(text, "run", &order->assignments[i]->task, 1);
+        add_flag(text, order->close, "close");
+        add_flag(text, order->stop, "stop");
+    }
+    if (text->len > 0)
+        sim_trace(host->sim, host->record->name, "hears (%u.%" PRIu64 "):%s",
+                  SHORT(message->session), message->sequence, text->str);
+}
+
+void sim_trace_record(Sim *sim, const Farm__Record *record)
+{
+    const char *who = "disk";
+    if (record->record_case == FARM__RECORD__RECORD_TASK) {
+        const Farm__Task *task = record->task;
+        const char *state = task->due ? "due" : "open";
+        sim_trace(sim, who, "t%" PRIu64 " (%s of run %" PRIu64 " cell %u on %s) is %s %s", task->id,
+                  name_in(&farm__task__kind__descriptor, task->kind), task->run, task->cell,
+                  task->host, task->verdict ? farm_verdict_name(task->verdict) : state,
+                  task->reason);
+    } else if (record->record_case == FARM__RECORD__RECORD_UNIT && record->unit->verdict) {
+        const Farm__UnitState *unit = record->unit;
+        sim_trace(sim, who, "%s of run %" PRIu64 " cell %u ends as %s %s", unit->unit->name,
+                  unit->run, unit->cell, farm_verdict_name(unit->verdict), unit->reason);
+    } else if (record->record_case == FARM__RECORD__RECORD_RUN && record->run->verdict) {
+        sim_trace(sim, who, "run %" PRIu64 " ends as %s", record->run->number,
+                  farm_verdict_name(record->run->verdict));
+    } else if (record->record_case == FARM__RECORD__RECORD_PROBLEM) {
+        sim_trace(sim, who, "run %" PRIu64 " has a problem: %s", record->problem->run,
+                  record->problem->message);
+    }
+}

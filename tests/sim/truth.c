@@ -1,0 +1,147 @@
+/* Compares each verdict with what the scripts really did. It restates the rules, and shares no code
+ * with the product. */
+#include "tests/sim/world.h"
+
+enum {
+    MAX_LOSSES = 3,
+};
+
+static Farm__Verdict verdict_of_act(char act)
+{
+    switch (act) {
+    case 'p':
+        return FARM__VERDICT__PASS;
+    case 'f':
+    case 'c':
+    case 't':
+        return FARM__VERDICT__FAIL;
+    case 'b':
+        return FARM__VERDICT__BUSY;
+    case 's':
+        return FARM__VERDICT__SKIP;
+    case 'k':
+        return FARM__VERDICT__FLAKY;
+    case 'e':
+        return FARM__VERDICT__ERROR;
+    default:
+        return FARM__VERDICT__NONE;
+    }
+}
+
+/* NONE if the task cannot have ended like that. */
+static Farm__Verdict rightful_verdict(const SimTask *task, Farm__Result__Ending ending)
+{
+    switch (ending) {
+    case FARM__RESULT__ENDING__LOST:
+        return FARM__VERDICT__ERROR;
+    case FARM__RESULT__ENDING__FAULT:
+        return task->faulted ? FARM__VERDICT__ERROR : FARM__VERDICT__NONE;
+    case FARM__RESULT__ENDING__STOPPED:
+        return task->started && !task->act ? FARM__VERDICT__CANCELLED : FARM__VERDICT__NONE;
+    case FARM__RESULT__ENDING__UNSTARTED:
+        return task->act ? FARM__VERDICT__NONE : FARM__VERDICT__BUSY;
+    default:
+        return verdict_of_act(task->act);
+    }
+}
+
+void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
+{
+    Farm__Result__Ending ending = record->result->ending;
+    Farm__Verdict verdict = record->verdict;
+    sim_check(sim, verdict == rightful_verdict(task, ending),
+              "t%" PRIu64 " is saved as %s, which is not what happened", task->id,
+              farm_verdict_name(verdict));
+
+    SimCell *cell = task->cell;
+    bool lost = ending == FARM__RESULT__ENDING__LOST || ending == FARM__RESULT__ENDING__STOPPED;
+    bool failed = !lost && (verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR);
+    sim_check(sim, ending != FARM__RESULT__ENDING__LOST || task->host->troubled || !task->started,
+              "t%" PRIu64 " is lost, though nothing befell its host", task->id);
+
+    if (task->unit) {
+        task->unit->last_attempt = lost ? FARM__VERDICT__NONE : verdict;
+        task->unit->n_losses += lost;
+        task->unit->n_failures += verdict == FARM__VERDICT__FAIL;
+    } else if (task->kind == FARM__TASK__KIND__TEARDOWN) {
+        cell->run->must_have_problem |= failed;
+    } else {
+        cell->n_losses += lost;
+        cell->n_failed_setups += failed && task->kind == FARM__TASK__KIND__SETUP;
+    }
+}
+
+static bool could_not_run(const SimUnit *unit)
+{
+    const SimCell *cell = unit->cell;
+    return unit->n_losses == MAX_LOSSES || cell->n_failed_setups > 0 ||
+           cell->n_losses >= MAX_LOSSES || cell->run->submission->pinned;
+}
+
+static bool is_rightful(const SimUnit *unit, Farm__Verdict verdict)
+{
+    Farm__Verdict last = unit->last_attempt;
+    uint32_t retries = unit->cell->recipe->retries;
+    if (verdict == FARM__VERDICT__CANCELLED)
+        return unit->cell->run->was_cancelled;
+    if (last == FARM__VERDICT__PASS)
+        return verdict == (unit->n_failures > 0 ? FARM__VERDICT__FLAKY : FARM__VERDICT__PASS);
+    if (last == FARM__VERDICT__FAIL && unit->n_failures > retries)
+        return verdict == FARM__VERDICT__FAIL;
+    if (last == FARM__VERDICT__SKIP || last == FARM__VERDICT__FLAKY || last == FARM__VERDICT__ERROR)
+        return verdict == last;
+    return verdict == FARM__VERDICT__ERROR && could_not_run(unit);
+}
+
+void sim_truth_of_unit(Sim *sim, const SimUnit *unit)
+{
+    const char *name = unit->unit->name;
+    sim_check(sim, is_rightful(unit, unit->record->verdict),
+              "%s ends as %s, which its attempts do not bear out", name,
+              farm_verdict_name(unit->record->verdict));
+    sim_check(sim, !unit->has_open_task, "%s ends while it is given out", name);
+    sim_check(sim,
+              unit->n_failures <= unit->cell->recipe->retries + 1 && unit->n_losses <= MAX_LOSSES,
+              "%s was tried too often", name);
+}
+
+static Farm__Verdict rightful_run_verdict(const SimRun *run, bool has_forbidden_flaky)
+{
+    const Farm__Counts *tally = &run->tally;
+    if (run->record->cancelled && run->was_cancelled)
+        return FARM__VERDICT__CANCELLED;
+    if (tally->fail > 0 || has_forbidden_flaky)
+        return FARM__VERDICT__FAIL;
+    if (tally->error > 0 || run->problems->len > 0 || tally->pass + tally->flaky == 0)
+        return FARM__VERDICT__ERROR;
+    return FARM__VERDICT__PASS;
+}
+
+void sim_truth_of_run(Sim *sim, const SimRun *run)
+{
+    bool has_forbidden_flaky = false, lacks_units = false;
+    for (guint i = 0; i < run->cells->len; i++) {
+        const SimCell *cell = run->cells->pdata[i];
+        guint n_ended = 0;
+        for (guint j = 0; j < cell->units->len; j++) {
+            const Farm__UnitState *record = ((SimUnit *)cell->units->pdata[j])->record;
+            n_ended += record && record->verdict;
+            has_forbidden_flaky |=
+                record && record->verdict == FARM__VERDICT__FLAKY && cell->recipe->flaky_fails;
+        }
+        sim_check(sim, n_ended == cell->units->len || (n_ended == 0 && *cell->recipe->list),
+                  "a unit of cell %u is left with no verdict", i + 1);
+        lacks_units |= n_ended == 0 && (cell->units->len > 0 || !cell->recipe->allow_empty);
+    }
+
+    uint64_t number = run->record->number;
+    sim_check(sim, run->n_open_tasks == 0 && farm_counts_total(&run->tally) == run->record->n_units,
+              "run %" PRIu64 " ends before its work", number);
+    sim_check(sim,
+              run->problems->len > 0 ||
+                  !(run->must_have_problem || (lacks_units && !run->record->cancelled)),
+              "run %" PRIu64 " hides a failed teardown, or a cell with no units", number);
+    sim_check(sim, run->record->verdict == rightful_run_verdict(run, has_forbidden_flaky),
+              "run %" PRIu64 " ends as %s, which its units do not bear out", number,
+              farm_verdict_name(run->record->verdict));
+}

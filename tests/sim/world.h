@@ -1,0 +1,179 @@
+/* What the files of the simulator share. */
+#pragma once
+#include "agent/protocol.h"
+#include "coordinator/store.h"
+#include "shard/scheduler.h"
+#include "tests/sim/sim.h"
+
+#include <inttypes.h>
+
+enum {
+    TRACE_LINES = 120,
+    TRACE_LINE_BYTES = 200,
+    BUSY_CODE = 75,
+    RETRY_MS = 200, /* of clients and transfers */
+};
+
+/* A committed task, and what really became of it. */
+typedef struct {
+    uint64_t id;
+    Farm__Task__Kind kind;
+    SimCell *cell;
+    SimUnit *unit;
+    SimHost *host;
+    bool open, started;
+    char act;      /* the letter of its script, once it has run to its end */
+    bool faulted;  /* a transfer for it failed */
+    bool uploaded; /* its files have reached the coordinator */
+    bool released; /* its agent was told that it is committed or unwanted */
+    bool forgotten;
+} SimTask;
+
+typedef struct {
+    SimHost *host;
+    uint64_t epoch;
+    GQueue inbox; /* orders that wait for the supervisor of a dead agent */
+    GQueue assignments;
+    uint64_t shard;
+    SimTask *current, *teardown; /* the slot is idle without the second */
+    int64_t since_ms, ends_at_ms;
+    bool cut_short, closing, stopping, orphaned;
+} SimSlot;
+
+struct SimHost {
+    Sim *sim;
+    size_t index;
+    SimHostSpec spec;
+    Farm__Host *record;
+    const char *id;
+    bool troubled;     /* a fault has struck it, so it may lose work */
+    unsigned n_shards; /* as committed */
+
+    FarmProtocol *protocol; /* NULL while no agent runs */
+    uint64_t life, alarm;   /* epochs */
+    bool exiting;
+    int64_t away_ms; /* once it has left */
+    GTree *spool;    /* Farm__Result by task */
+    SimSlot *slots;
+
+    uint64_t connection; /* an epoch too */
+    bool connected;
+    int64_t cut_until_ms, last_in_ms, last_out_ms;
+};
+
+typedef struct {
+    FarmStore *store;
+    FarmScheduler *scheduler; /* NULL while it is down */
+    uint64_t life;            /* an epoch */
+    int64_t frozen_until_ms;
+    bool in_turn;
+    GPtrArray *saved; /* this turn's Farm__Record */
+    GArray *outbox;
+} SimCoordinator;
+
+struct Sim {
+    uint32_t seed;
+    GRand *random;
+    int64_t lease_ms, now_ms;
+    GTree *events;
+    uint64_t n_events;
+
+    SimCoordinator coordinator;
+    GPtrArray *hosts, *runs, *faults;
+    GHashTable *runs_by_number, *tasks;
+    int64_t calm_at_ms; /* when the last fault, arrival or submission is over */
+    unsigned struck[SIM_N_FAULTS];
+    unsigned n_excused_teardowns; /* their supervisors were killed */
+
+    char trace[TRACE_LINES][TRACE_LINE_BYTES];
+    uint64_t n_lines, trace_hash;
+    bool prints_trace;
+    char *failure;
+};
+
+/* sim.c */
+typedef struct SimEvent SimEvent;
+struct SimEvent {
+    void (*happen)(Sim *sim, const SimEvent *event);
+    void *subject;
+    const uint64_t *epoch; /* if this has changed by then, the event is dropped */
+    uint64_t id;
+    void *message; /* owned */
+    /* Set by sim_after(). */
+    int64_t at_ms;
+    uint64_t order, epoch_then;
+};
+void sim_after(Sim *sim, int64_t ms, SimEvent event);
+/* Both ends are included. */
+int64_t sim_between(Sim *sim, int64_t least, int64_t most);
+bool sim_chance(Sim *sim, double chance);
+
+/* trace.c */
+void sim_trace(Sim *sim, const char *who, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Ends the simulation unless the promise holds, which it returns. */
+bool sim_check(Sim *sim, bool holds, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void sim_trace_from_agent(SimHost *host, const Farm__FromAgent *message);
+void sim_trace_to_agent(SimHost *host, const Farm__ToAgent *message);
+void sim_trace_record(Sim *sim, const Farm__Record *record);
+
+/* work.c */
+Farm__Blob *sim_blob_new(bool in_place);
+void sim_run_free(void *run);
+SimUnit *sim_unit_named(const SimCell *cell, const char *name);
+GPtrArray *sim_plan_of(const SimRun *run);
+GPtrArray *sim_listing_of(const SimCell *cell);
+SimCommand *sim_command_of(const SimTask *task);
+char sim_next_act(const SimCommand *command);
+/* No schedule can take longer over the run on a host of speed 1. */
+int64_t sim_longest_ms(const SimRun *run);
+
+/* faults.c */
+/* The fault that strikes now, or NULL. */
+const SimFault *sim_strikes(Sim *sim, SimFaultKind kind, SimHost *host);
+int64_t sim_lateness_ms(Sim *sim, const SimFault *fault);
+
+/* network.c */
+void sim_network_to_coordinator(SimHost *host, const Farm__FromAgent *message);
+void sim_network_to_agent(Sim *sim, const FarmRoute *route, const Farm__ToAgent *message);
+/* The agent soon notices that its connection has ended. */
+void sim_network_break(SimHost *host);
+bool sim_network_reaches(const SimHost *host);
+
+/* coordinator.c */
+void sim_coordinator_init(Sim *sim);
+void sim_coordinator_clear(Sim *sim);
+void sim_coordinator_crash(Sim *sim, int64_t down_ms);
+/* NULL if the coordinator is down or frozen. The turn ends by itself. */
+FarmScheduler *sim_coordinator_turn(Sim *sim);
+
+/* client.c */
+void sim_client_submit(Sim *sim, SimRun *run);
+void sim_client_cancel(Sim *sim, SimRun *run);
+
+/* agent.c */
+void sim_host_free(void *host);
+/* Events for the protocol go between these two. */
+FarmProtocol *sim_agent_begin_turn(SimHost *host);
+void sim_agent_end_turn(SimHost *host);
+void sim_agent_kill(SimHost *host, int64_t away_ms);
+void sim_agent_cut_power(SimHost *host, int64_t away_ms);
+bool sim_agent_holds_nothing(const SimHost *host);
+
+/* supervisor.c */
+void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order);
+void sim_slot_orphan(SimSlot *slot);
+void sim_slot_kill_runner(SimSlot *slot);
+/* Ends everything at once, with no teardown. */
+void sim_slot_kill(SimSlot *slot);
+
+/* ledger.c */
+/* NULL if it was never committed, and then no agent hears of it. */
+SimTask *sim_task(Sim *sim, uint64_t id);
+void sim_ledger_commit(Sim *sim, const GPtrArray *records);
+void sim_ledger_check_sent(SimHost *host, const Farm__ToAgent *message);
+void sim_ledger_check_end(Sim *sim);
+
+/* truth.c */
+void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record);
+void sim_truth_of_unit(Sim *sim, const SimUnit *unit);
+void sim_truth_of_run(Sim *sim, const SimRun *run);
