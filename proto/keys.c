@@ -150,7 +150,8 @@ FarmCredentials *farm_token_decode(const char *token, GError **error)
         return NULL;
     }
     char *body = g_strdelimit(g_strdelimit(word + strlen(TOKEN_PREFIX), "-", '+'), "_", '/');
-    g_autofree char *padded = g_strdup_printf("%s%.*s", body, (int)(-strlen(body) % 4), "===");
+    /* The decoder skips line breaks, and padding that it does not need. */
+    g_autofree char *padded = g_strconcat(body, "===", NULL);
     gsize size = 0;
     g_autofree uint8_t *bytes = g_base64_decode(padded, &size);
 
