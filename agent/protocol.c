@@ -74,10 +74,15 @@ void farm_protocol_leave(FarmProtocol *protocol)
 
 void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
 {
-    if (protocol->link == LINK_DOWN || message->session != protocol->session ||
-        (!message->reset && message->sequence < protocol->next_in))
+    if (protocol->link == LINK_DOWN || message->session != protocol->session)
         return;
-    if (message->reset || message->sequence > protocol->next_in) {
+    /* Only the answer to the Hello tells the lease, and the numbers go on from it. */
+    if (protocol->link == LINK_GREETING)
+        protocol->next_in = message->sequence;
+    if (!message->reset && message->sequence < protocol->next_in)
+        return;
+    if (message->reset || message->sequence > protocol->next_in ||
+        (protocol->link == LINK_GREETING && message->lease_ms == 0)) {
         farm_protocol_link_failed(protocol, protocol->told_gone ? NULL : "the session was reset");
         return;
     }
@@ -113,7 +118,7 @@ static void say_hello(FarmProtocol *protocol)
 {
     protocol->link = LINK_GREETING;
     protocol->session++;
-    protocol->next_in = protocol->next_out = 0;
+    protocol->next_out = 0;
     protocol->heard_ms = protocol->now_ms;
     farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_CONNECT});
 

@@ -118,7 +118,11 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
     host->route = *route;
     host->incarnation = message->hello->incarnation;
     host->session = message->session;
-    host->next_in = host->next_out = 0;
+    host->next_in = 0;
+    /* A Hello that comes twice may be answered twice, if we have forgotten the host in between. The
+     * agent must not take the second answer for more of the first. */
+    host->next_out = g_rand_int(scheduler->first_sequences);
+    host->welcomed = false;
     g_array_set_size(host->committed, 0);
     g_array_set_size(host->unwanted, 0);
     farm_message_free(host->record);

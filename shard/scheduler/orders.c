@@ -8,7 +8,8 @@ static void send_message(FarmScheduler *scheduler, Host *host, Farm__ShardOrder 
     Farm__ToAgent message = FARM__TO_AGENT__INIT;
     message.session = host->session;
     message.sequence = host->next_out++;
-    message.lease_ms = message.sequence == 0 ? scheduler->setup.lease_ms : 0;
+    message.lease_ms = host->welcomed ? 0 : scheduler->setup.lease_ms;
+    host->welcomed = true;
     message.committed = (uint64_t *)host->committed->data;
     message.n_committed = host->committed->len;
     message.unwanted = (uint64_t *)host->unwanted->data;

@@ -30,6 +30,7 @@ FarmScheduler *farm_scheduler_new(const FarmSchedulerSetup *setup, FarmTime now)
     scheduler->setup = *setup;
     scheduler->now = now;
     scheduler->next_task = setup->first_task;
+    scheduler->first_sequences = g_rand_new_with_seed((guint32)setup->first_task);
     scheduler->hosts_by_id = g_hash_table_new(g_str_hash, g_str_equal);
     scheduler->tasks_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     scheduler->restored_units = g_hash_table_new(NULL, NULL);
@@ -52,6 +53,7 @@ void farm_scheduler_free(FarmScheduler *scheduler)
     g_hash_table_unref(scheduler->hosts_by_id);
     g_hash_table_unref(scheduler->tasks_by_id);
     g_hash_table_unref(scheduler->restored_units);
+    g_rand_free(scheduler->first_sequences);
     g_free(scheduler);
 }
 

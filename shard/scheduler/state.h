@@ -59,7 +59,7 @@ typedef struct {
     int64_t lease_end_ms;
     GQueue shards;
 
-    bool in_session;
+    bool in_session, welcomed;
     FarmRoute route;
     uint64_t incarnation, session, next_in, next_out;
     GArray *committed, *unwanted; /* task ids to tell it */
@@ -91,6 +91,7 @@ struct FarmScheduler {
     FarmSchedulerSetup setup;
     FarmTime now;
     uint64_t next_task;
+    GRand *first_sequences; /* seeded by the first task, which is new at each start */
     int64_t next_lease_check_ms;
 
     GQueue runs; /* oldest first */

@@ -209,10 +209,10 @@ void sim_agent_cut_power(SimHost *host, int64_t away_ms)
 bool sim_agent_holds_nothing(const SimHost *host)
 {
     const FarmProtocol *protocol = host->protocol;
-    if (has_busy_slot(host))
-        return false;
-    return !protocol || host->cut_until_ms >= SIM_FOREVER ||
-           (protocol->tasks.length == 0 && protocol->shards.length == 0);
+    if (host->cut_until_ms >= SIM_FOREVER)
+        return true;
+    return !has_busy_slot(host) &&
+           (!protocol || (protocol->tasks.length == 0 && protocol->shards.length == 0));
 }
 
 static gint compare_tasks(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)

@@ -106,9 +106,11 @@ static bool restore_run(const FarmRow *row, void *user)
 static void load(Sim *sim)
 {
     SimCoordinator *self = &sim->coordinator;
+    /* A real clock never shows the same microsecond twice. */
+    self->loaded_at_us = MAX(self->loaded_at_us + 1, (uint64_t)sim->now_ms * 1000);
     FarmSchedulerSetup setup = {
         .lease_ms = sim->lease_ms,
-        .first_task = MAX(farm_store_last_task(self->store) + 1, (uint64_t)sim->now_ms * 1000),
+        .first_task = MAX(farm_store_last_task(self->store) + 1, self->loaded_at_us),
         .emit = carry_out,
         .user = sim,
     };

@@ -205,6 +205,12 @@ void sim_ledger_check_end(Sim *sim)
             n_teardowns += ((SimCell *)run->cells->pdata[j])->teardown.n_started;
         }
     }
+    for (guint i = 0; i < sim->hosts->len; i++) {
+        const SimHost *host = sim->hosts->pdata[i];
+        for (size_t j = 0; host->cut_until_ms >= SIM_FOREVER && j < host->record->slots; j++)
+            n_setups -=
+                host->slots[j].teardown && host->slots[j].current != host->slots[j].teardown;
+    }
     sim_check(sim, n_setups == n_teardowns + sim->n_excused_teardowns,
               "%u setups began, but only %u teardowns", n_setups, n_teardowns);
 }

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-/* Sessions are long random numbers, of which the last digits tell them apart. */
-#define SHORT(session) ((unsigned)((session) % 1000))
+/* Sessions and sequences are long random numbers, of which the last digits tell them apart. */
+#define SHORT(number) ((unsigned)((number) % 1000))
 
 void sim_trace(Sim *sim, const char *who, const char *format, ...)
 {
@@ -79,8 +79,8 @@ void sim_trace_from_agent(SimHost *host, const Farm__FromAgent *message)
     add_flag(text, message->leaving, "leaving");
     add_flag(text, message->gone, "gone");
     if (text->len > 0)
-        sim_trace(host->sim, "coordinator", "hears %s (%u.%" PRIu64 "):%s", host->record->name,
-                  SHORT(message->session), message->sequence, text->str);
+        sim_trace(host->sim, "coordinator", "hears %s (%u.%u):%s", host->record->name,
+                  SHORT(message->session), SHORT(message->sequence), text->str);
 }
 
 void sim_trace_to_agent(SimHost *host, const Farm__ToAgent *message)
@@ -100,8 +100,8 @@ void sim_trace_to_agent(SimHost *host, const Farm__ToAgent *message)
         add_flag(text, order->stop, "stop");
     }
     if (text->len > 0)
-        sim_trace(host->sim, host->record->name, "hears (%u.%" PRIu64 "):%s",
-                  SHORT(message->session), message->sequence, text->str);
+        sim_trace(host->sim, host->record->name, "hears (%u.%u):%s", SHORT(message->session),
+                  SHORT(message->sequence), text->str);
 }
 
 void sim_trace_record(Sim *sim, const Farm__Record *record)

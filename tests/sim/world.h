@@ -65,6 +65,7 @@ typedef struct {
     FarmStore *store;
     FarmScheduler *scheduler; /* NULL while it is down */
     uint64_t life;            /* an epoch */
+    uint64_t loaded_at_us;
     int64_t frozen_until_ms;
     bool in_turn;
     GPtrArray *saved; /* this turn's Farm__Record */
@@ -157,6 +158,7 @@ FarmProtocol *sim_agent_begin_turn(SimHost *host);
 void sim_agent_end_turn(SimHost *host);
 void sim_agent_kill(SimHost *host, int64_t away_ms);
 void sim_agent_cut_power(SimHost *host, int64_t away_ms);
+/* True too of a host that is cut off for good, and so can never be told to stop. */
 bool sim_agent_holds_nothing(const SimHost *host);
 
 /* supervisor.c */
