@@ -24,6 +24,7 @@ typedef struct {
     FarmSlot *slot;
     const FarmCommand *command;
     struct pollfd pipes[2]; /* standard output, and standard error if that is apart */
+    int64_t started_us;
     pid_t pid;
     bool exited;
     int status;
@@ -160,13 +161,12 @@ static void describe_exit(int status, Farm__Result *result)
 static void see_through(Running *running, Farm__Result *result)
 {
     const FarmCommand *command = running->command;
-    int64_t started_us = g_get_monotonic_time();
     int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
     bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
     while (!running->exited && farm_now_ms() < deadline_ms &&
            !(stoppable && farm_slot_must_stop(running->slot)))
         attend(running, deadline_ms);
-    result->duration_us = g_get_monotonic_time() - started_us;
+    result->duration_us = g_get_monotonic_time() - running->started_us;
 
     if (running->exited) {
         describe_exit(running->status, result);
@@ -184,7 +184,7 @@ static void see_through(Running *running, Farm__Result *result)
 bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *result,
                       GError **error)
 {
-    Running running = {.slot = slot, .command = command};
+    Running running = {.slot = slot, .command = command, .started_us = g_get_monotonic_time()};
     bool started = start(&running, error);
     if (started)
         see_through(&running, result);
