@@ -116,7 +116,7 @@ static void check_counts(Sim *sim, const SimRun *run)
 
 void sim_ledger_commit(Sim *sim, const GPtrArray *records)
 {
-    for (guint i = 0; i < records->len && !sim->failure; i++) {
+    for (guint i = 0; i < records->len && !sim->broken; i++) {
         const Farm__Record *record = records->pdata[i];
         sim_trace_record(sim, record);
         if (record->record_case == FARM__RECORD__RECORD_RUN)
@@ -131,7 +131,7 @@ void sim_ledger_commit(Sim *sim, const GPtrArray *records)
     }
 
     /* Only the whole of a turn has to make sense. */
-    for (guint i = 0; i < records->len && !sim->failure; i++) {
+    for (guint i = 0; i < records->len && !sim->broken; i++) {
         const Farm__Record *record = records->pdata[i];
         if (record->record_case == FARM__RECORD__RECORD_UNIT && record->unit->verdict)
             sim_truth_of_unit(sim, unit_of(sim, record->unit));

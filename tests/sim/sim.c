@@ -51,7 +51,6 @@ void sim_free(Sim *sim)
     g_hash_table_unref(sim->runs_by_number);
     g_hash_table_unref(sim->tasks);
     g_rand_free(sim->random);
-    g_free(sim->failure);
     g_free(sim);
 }
 
@@ -75,7 +74,7 @@ bool sim_chance(Sim *sim, double chance)
 
 bool sim_run_until(Sim *sim, int64_t ms)
 {
-    for (GTreeNode *first; !sim->failure && (first = g_tree_node_first(sim->events));) {
+    for (GTreeNode *first; !sim->broken && (first = g_tree_node_first(sim->events));) {
         SimEvent *event = g_tree_node_key(first);
         if (event->at_ms > ms)
             break;
@@ -86,7 +85,7 @@ bool sim_run_until(Sim *sim, int64_t ms)
         event_free(event);
     }
     sim->now_ms = MAX(sim->now_ms, ms);
-    return !sim->failure;
+    return !sim->broken;
 }
 
 /* NULL once the farm is at rest. */
@@ -119,10 +118,10 @@ static int64_t find_deadline_ms(const Sim *sim)
 bool sim_finish(Sim *sim)
 {
     int64_t deadline_ms = find_deadline_ms(sim);
-    for (const char *unrest; !sim->failure && (unrest = find_unrest(sim));)
+    for (const char *unrest; !sim->broken && (unrest = find_unrest(sim));)
         if (sim_check(sim, sim->now_ms < deadline_ms, "long after the last fault, %s", unrest))
             sim_run_until(sim, sim->now_ms + REST_CHECK_MS);
-    if (!sim->failure)
+    if (!sim->broken)
         sim_ledger_check_end(sim);
-    return !sim->failure;
+    return !sim->broken;
 }

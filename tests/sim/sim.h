@@ -1,6 +1,7 @@
 /* A whole farm in one process and in virtual time. The scheduler, the agents' protocol and the
  * store are the real ones; the network, the supervisors, the spools and the transfers are
- * stand-ins. All chance comes from the seed, and the promises in ledger.c are checked throughout.
+ * stand-ins. All chance comes from the seed, and the promises in ledger.c and truth.c are checked
+ * throughout.
  *
  * Describe hosts, runs and faults, call sim_finish(), and read what happened from the structs
  * below, which the simulation owns. Times count from 0. */
@@ -34,8 +35,10 @@ typedef struct {
 
     Farm__Run *record; /* as last committed */
     int64_t makespan_ms;
-    GPtrArray *problems;       /* their messages */
-    GPtrArray *units_by_index; /* from 0 */
+    GPtrArray *problems; /* their messages */
+
+    /* The ledger's own. */
+    GPtrArray *units_by_index;
     Farm__Counts tally;
     unsigned n_open_tasks;
     bool was_cancelled, must_have_problem;
@@ -138,11 +141,10 @@ unsigned sim_times_struck(const Sim *sim, SimFaultKind kind);
 /* Hosts, runs and faults, all drawn from the seed. */
 Sim *sim_new_random(uint32_t seed);
 
-/* Both return false once a promise is broken. The second goes on until the faults are over, every
- * run has ended and no host holds anything. */
+/* Both return false once a promise is broken, having printed it below the end of the trace. With
+ * SIM_TRACE set, the whole trace is printed as it comes. */
 bool sim_run_until(Sim *sim, int64_t ms);
+/* Goes on until the faults are over, every run has ended and no host holds anything. */
 bool sim_finish(Sim *sim);
 
-/* The end of the trace, and the broken promise. SIM_TRACE=1 prints all lines as they come. */
-char *sim_report(const Sim *sim);
 uint64_t sim_trace_hash(const Sim *sim);

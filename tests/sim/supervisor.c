@@ -58,7 +58,7 @@ static void finish(Sim *sim, const SimEvent *event)
         if (is_setup && host->spec.fails_setups)
             task->act = 'f';
     }
-    sim_trace(sim, host->record->name, "ends t%" PRIu64 ": %.7s", task->id,
+    sim_trace(sim, host->record->name, "ends t%" PRIu64 ": %s", task->id,
               task->act ? (char[]){task->act, 0} : "stopped");
     g_autoptr(Farm__Result) result = result_of(sim, task);
     result->duration_us = (sim->now_ms - slot->since_ms) * 1000;

@@ -8,7 +8,7 @@
 
 void sim_trace(Sim *sim, const char *who, const char *format, ...)
 {
-    if (sim->failure)
+    if (sim->broken)
         return;
     char *line = sim->trace[sim->n_lines++ % TRACE_LINES];
     int used = snprintf(line, TRACE_LINE_BYTES, "%7" PRId64 " %-11s ", sim->now_ms, who);
@@ -24,23 +24,19 @@ void sim_trace(Sim *sim, const char *who, const char *format, ...)
 
 bool sim_check(Sim *sim, bool holds, const char *format, ...)
 {
-    if (holds || sim->failure)
+    if (holds || sim->broken)
         return holds;
+    sim->broken = true;
+    uint64_t n_shown = sim->prints_trace ? 0 : MIN(sim->n_lines, TRACE_LINES);
+    for (uint64_t i = sim->n_lines - n_shown; i < sim->n_lines; i++)
+        fprintf(stderr, "%s\n", sim->trace[i % TRACE_LINES]);
+
     va_list args;
     va_start(args, format);
-    sim->failure = g_strdup_vprintf(format, args);
+    g_autofree char *promise = g_strdup_vprintf(format, args);
     va_end(args);
+    fprintf(stderr, "seed %u broke a promise: %s\n", sim->seed, promise);
     return false;
-}
-
-char *sim_report(const Sim *sim)
-{
-    GString *report = g_string_new(NULL);
-    for (uint64_t i = sim->n_lines - MIN(sim->n_lines, TRACE_LINES); i < sim->n_lines; i++)
-        g_string_append_printf(report, "%s\n", sim->trace[i % TRACE_LINES]);
-    if (sim->failure)
-        g_string_append_printf(report, "seed %u broke a promise: %s\n", sim->seed, sim->failure);
-    return g_string_free(report, FALSE);
 }
 
 uint64_t sim_trace_hash(const Sim *sim)

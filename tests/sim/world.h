@@ -88,8 +88,7 @@ struct Sim {
 
     char trace[TRACE_LINES][TRACE_LINE_BYTES];
     uint64_t n_lines, trace_hash;
-    bool prints_trace;
-    char *failure;
+    bool prints_trace, broken;
 };
 
 /* sim.c */

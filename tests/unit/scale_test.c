@@ -1,8 +1,6 @@
 #include "tests/sim/sim.h"
 #include "tests/support/testing.h"
 
-#include <stdio.h>
-
 enum {
     N_UNITS = 100 * 1000,
     N_CELLS = 4,
@@ -18,15 +16,6 @@ static const char *script_of(unsigned unit)
     return unit % 100 < G_N_ELEMENTS(mishaps) ? mishaps[unit % 100] : "p";
 }
 
-static void require(const Sim *sim, bool kept_its_promises)
-{
-    if (kept_its_promises)
-        return;
-    g_autofree char *report = sim_report(sim);
-    fputs(report, stderr);
-    fail();
-}
-
 static void test_a_large_run_survives_a_restart(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Sim) sim = sim_new(1, 30 * 1000);
@@ -39,10 +28,10 @@ static void test_a_large_run_survives_a_restart(void **state G_GNUC_UNUSED)
             sim_add_unit(cell, 500 + j % 1000, script_of(j));
     }
 
-    require(sim, sim_run_until(sim, MIDWAY_MS));
+    assert_true(sim_run_until(sim, MIDWAY_MS));
     assert_in_range(farm_counts_total(run->record->counts), N_UNITS / 4, N_UNITS * 3 / 4);
     sim_inject(sim, (SimFault){SIM_RESTART, MIDWAY_MS, .for_ms = 5000});
-    require(sim, sim_finish(sim));
+    assert_true(sim_finish(sim));
 
     const Farm__Counts *counts = run->record->counts;
     assert_int_equal(sim_times_struck(sim, SIM_RESTART), 1);

@@ -2,8 +2,6 @@
 #include "tests/sim/sim.h"
 #include "tests/support/testing.h"
 
-#include <stdio.h>
-
 enum {
     SECOND = 1000,
     LEASE_MS = 10 * SECOND,
@@ -19,15 +17,6 @@ static int teardown(void **state)
 {
     sim_free(*state);
     return 0;
-}
-
-static void finish(Sim *sim)
-{
-    if (sim_finish(sim))
-        return;
-    g_autofree char *report = sim_report(sim);
-    fputs(report, stderr);
-    fail();
 }
 
 static SimCell *add_job(Sim *sim, SimCellSpec spec)
@@ -51,7 +40,7 @@ static void test_units_share_the_slots(void **state)
     SimCell *cell = add_job(sim, (SimCellSpec){.setup.ms = 2 * SECOND});
     for (int i = 0; i < 40; i++)
         sim_add_unit(cell, SECOND, "p");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(cell->run, "pass");
     assert_int_equal(cell->setup.n_started, 3);
@@ -67,7 +56,7 @@ static void test_an_expired_lease_moves_the_unit(void **state)
     sim_inject(sim, (SimFault){SIM_PARTITION, 2 * SECOND, SIM_FOREVER, .host = first});
     assert_true(sim_run_until(sim, LEASE_MS));
     assert_int_equal(unit->command.n_started, 1);
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_string_equal(unit->record->host, "h2");
@@ -81,7 +70,7 @@ static void test_a_short_partition_costs_nothing(void **state)
     SimHost *host = sim_add_host(sim, (SimHostSpec){0});
     SimUnit *unit = add_lone_unit(sim, 3 * SECOND);
     sim_inject(sim, (SimFault){SIM_PARTITION, 2 * SECOND, LEASE_MS / 2, .host = host});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_int_equal(unit->record->attempts, 1);
@@ -94,7 +83,7 @@ static void test_a_returning_host_is_told_to_stop(void **state)
     sim_add_host(sim, (SimHostSpec){.joins_at_ms = SECOND});
     SimUnit *unit = add_lone_unit(sim, 60 * SECOND);
     sim_inject(sim, (SimFault){SIM_PARTITION, 2 * SECOND, 2 * LEASE_MS, .host = first});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_string_equal(unit->record->host, "h2");
@@ -109,7 +98,7 @@ static void test_three_losses_are_an_error(void **state)
     SimUnit *unit = add_lone_unit(sim, 60 * SECOND);
     for (int i = 1; i <= 3; i++)
         sim_inject(sim, (SimFault){SIM_AGENT_KILL, i * 5 * SECOND, SECOND, .host = host});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "error");
     assert_contains(unit->record->reason, "lost 3 times");
@@ -126,7 +115,7 @@ static void test_a_setup_that_kills_its_host_ends_the_cell(void **state)
     sim_add_unit(cell, SECOND, "p");
     for (int i = 1; i <= 3; i++)
         sim_inject(sim, (SimFault){SIM_POWER_CUT, i * 5 * SECOND, SECOND, .host = host});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "error");
     assert_int_equal(cell->setup.n_started, 9);
@@ -139,7 +128,7 @@ static void test_a_result_outlives_its_agent(void **state)
     SimUnit *unit = add_lone_unit(sim, 2 * SECOND);
     sim_inject(sim, (SimFault){SIM_PARTITION, SECOND, 3 * SECOND, .host = host});
     sim_inject(sim, (SimFault){SIM_AGENT_KILL, 3 * SECOND, 2 * SECOND, .host = host});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_int_equal(unit->command.n_started, 1);
@@ -152,7 +141,7 @@ static void test_a_leaving_host_hands_its_unit_over_at_once(void **state)
     sim_add_host(sim, (SimHostSpec){.joins_at_ms = SECOND});
     SimUnit *unit = add_lone_unit(sim, 5 * SECOND);
     sim_inject(sim, (SimFault){SIM_LEAVE, 2 * SECOND, SIM_FOREVER, .host = first});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_in_range(unit->cell->run->makespan_ms, 7 * SECOND, 8 * SECOND);
@@ -165,7 +154,7 @@ static void test_a_long_outage_of_the_coordinator_disturbs_nothing(void **state)
     SimUnit *unit = add_lone_unit(sim, 10 * LEASE_MS);
     sim_inject(sim, (SimFault){SIM_RESTART, SECOND, .for_ms = 3 * LEASE_MS});
     sim_inject(sim, (SimFault){SIM_FREEZE, 5 * LEASE_MS, .for_ms = 3 * LEASE_MS});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_int_equal(unit->command.n_started, 1);
@@ -181,7 +170,7 @@ static void test_a_hello_may_be_answered_twice(void **state)
     sim_add_unit(cell, SECOND, "p");
     sim_inject(sim, (SimFault){SIM_DUPLICATE, 0, 1, .late_ms = 400});
     sim_inject(sim, (SimFault){SIM_FAILED_COMMIT, 50, .for_ms = 10});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_int_equal(cell->run->record->counts->pass, 2);
 }
@@ -193,7 +182,7 @@ static void test_retries(void **state)
     SimCell *cell = add_job(sim, (SimCellSpec){.retries = 2});
     SimUnit *flaky = sim_add_unit(cell, SECOND, "ftp");
     SimUnit *broken = sim_add_unit(cell, SECOND, "fffp");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(flaky, "flaky");
     assert_verdict(broken, "fail");
@@ -208,7 +197,7 @@ static void test_flaky_fails_the_run_only_if_the_job_says_so(void **state)
     SimCell *strict = add_job(sim, (SimCellSpec){.retries = 1, .flaky_fails = true});
     sim_add_unit(lenient, SECOND, "fp");
     sim_add_unit(strict, SECOND, "fp");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(lenient->run, "pass");
     assert_verdict(strict->run, "fail");
@@ -219,7 +208,7 @@ static void test_busy_waits_and_uses_no_attempt(void **state)
     Sim *sim = *state;
     sim_add_host(sim, (SimHostSpec){0});
     SimUnit *unit = sim_add_unit(add_job(sim, (SimCellSpec){.setup.script = "bbp"}), 0, "bbbp");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_int_equal(unit->record->attempts, 1);
@@ -231,7 +220,7 @@ static void test_a_failed_setup_is_an_error(void **state)
     Sim *sim = *state;
     sim_add_host(sim, (SimHostSpec){0});
     SimUnit *unit = sim_add_unit(add_job(sim, (SimCellSpec){.setup.script = "f"}), SECOND, "p");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "error");
     assert_string_equal(unit->record->reason, "setup failed on h1: exited with code 1");
@@ -245,7 +234,7 @@ static void test_a_setup_that_fails_on_one_host_is_tried_on_another(void **state
     sim_add_host(sim, (SimHostSpec){.fails_setups = true});
     sim_add_host(sim, (SimHostSpec){.joins_at_ms = SECOND});
     SimUnit *unit = sim_add_unit(add_job(sim, (SimCellSpec){.setup.ms = 2 * SECOND}), 0, "p");
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "pass");
     assert_int_equal(unit->cell->setup.n_started, 2);
@@ -259,7 +248,7 @@ static void test_what_belongs_to_no_unit_is_a_problem(void **state)
     sim_add_unit(sim_add_cell(run, (SimCellSpec){.teardown.script = "f"}), 0, "p");
     sim_add_unit(sim_add_cell(run, (SimCellSpec){.listed = true, .list.script = "f"}), 0, "p");
     sim_add_cell(run, (SimCellSpec){.listed = true});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(run, "error");
     assert_int_equal(run->problems->len, 3);
@@ -277,7 +266,7 @@ static void test_cancel_stops_the_work_and_tears_down(void **state)
     SimUnit *running = sim_add_unit(cell, 60 * SECOND, "p");
     SimUnit *waiting = sim_add_unit(cell, SECOND, "p");
     sim_inject(sim, (SimFault){SIM_CANCEL, 5 * SECOND, .run = cell->run});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(done, "pass");
     assert_verdict(running, "cancelled");
@@ -294,7 +283,7 @@ static void test_a_pinned_run_ends_with_its_agent(void **state)
     SimUnit *unit = add_lone_unit(sim, 60 * SECOND);
     SimHost *own = sim_add_host(sim, (SimHostSpec){.pinned_run = unit->cell->run});
     sim_inject(sim, (SimFault){SIM_AGENT_KILL, SECOND, SIM_FOREVER, .host = own});
-    finish(sim);
+    assert_true(sim_finish(sim));
 
     assert_verdict(unit, "error");
     assert_contains(unit->record->reason, "`farm run` that started it is gone");

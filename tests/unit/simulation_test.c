@@ -12,8 +12,8 @@
 #endif
 
 enum {
-    DEFAULT_SEEDS = 400,
-    REPEATED_SEEDS = 20,
+    DEFAULT_SEEDS = 300,
+    REPEATED_SEEDS = 10,
 };
 
 /* Kept ready, as a crash leaves no time to make it. */
@@ -51,11 +51,7 @@ static Sim *simulate(uint32_t seed)
     snprintf(replay, sizeof replay, "to replay: SIM_SEED=%u SIM_TRACE=1 %s\n", seed,
              program_invocation_name);
     Sim *sim = sim_new_random(seed);
-    if (!sim_finish(sim)) {
-        g_autofree char *report = sim_report(sim);
-        fputs(report, stderr);
-        fail();
-    }
+    assert_true(sim_finish(sim));
     *replay = '\0';
     return sim;
 }

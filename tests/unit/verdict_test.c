@@ -90,6 +90,9 @@ static void test_task(void **state)
     Farm__Verdict verdict = farm_verdict_of_task(&recipe, row->kind, &result, &reason);
     assert_string_equal(farm_verdict_name(verdict), row->verdict);
     assert_string_equal(reason ? reason : "(none)", row->reason ? row->reason : "(none)");
+    if (row->kind == FARM__TASK__KIND__UNIT)
+        assert_int_equal(farm_verdict_is_given(&recipe, &result),
+                         reason && g_str_has_prefix(reason, "exit code"));
 }
 
 static const struct run_row {
