@@ -1,5 +1,7 @@
 # The quick suites of say-hi (https://github.com/ivylikethevine/say-hi at 0f1d208).
 # Copy this file into a checkout, whose folder must be named say-hi.
+snapshot:
+  git: true # three suites ask git about the checkout
 jobs:
   fast:
     list: tests/test_runner.sh --group fast --list | awk '$2 != "shellcheck" { print $2 }'
