@@ -183,6 +183,28 @@ char *farm_text_shell_word(const char *word)
     return *word && !word[strspn(word, plain)] ? g_strdup(word) : g_shell_quote(word);
 }
 
+char *farm_text_folder_name(const char *text)
+{
+    enum {
+        MAX_BYTES = 200
+    };
+    GString *name = g_string_new(NULL);
+    bool only_dots = text[strspn(text, ".")] == '\0';
+    for (const char *at = text; *at; at++) {
+        if (only_dots || *at == '/' || *at == '%' || g_ascii_iscntrl(*at))
+            g_string_append_printf(name, "%%%02X", *at);
+        else
+            g_string_append_c(name, *at);
+    }
+    if (name->len > MAX_BYTES) {
+        g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+        g_string_truncate(name,
+                          g_utf8_find_prev_char(name->str, name->str + MAX_BYTES) - name->str);
+        g_string_append_printf(name, "%%-%.16s", digest);
+    }
+    return g_string_free(name, FALSE);
+}
+
 const char *farm_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -24,6 +24,10 @@ void farm_text_strip_escapes(char *text);
 /* The word as a POSIX shell reads it back, quoted only if it has to be. */
 char *farm_text_shell_word(const char *word);
 
+/* A folder's name that is this text's alone: '/', '%', control characters and a name of only dots
+ * are written as %XX, and a long one ends in a hash. */
+char *farm_text_folder_name(const char *text);
+
 /* "s" unless the count is one. */
 const char *farm_plural(uint64_t count);
 

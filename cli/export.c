@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_FOLDER_NAME_BYTES = 200,
     REPORT_TAIL_BYTES = 64 * 1024,
 };
 
@@ -50,19 +49,8 @@ static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const c
 /* One folder whatever the name holds, so that no unit's files land among another's. */
 static void add_folder(GString *path, const char *name)
 {
-    size_t start = g_string_append_c(path, '/')->len;
-    bool only_dots = name[strspn(name, ".")] == '\0';
-    for (const char *at = name; *at; at++) {
-        if (only_dots || *at == '/' || *at == '%' || g_ascii_iscntrl(*at))
-            g_string_append_printf(path, "%%%02X", *at);
-        else
-            g_string_append_c(path, *at);
-    }
-    if (path->len - start <= MAX_FOLDER_NAME_BYTES)
-        return;
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    const char *cut = g_utf8_find_prev_char(path->str, path->str + start + MAX_FOLDER_NAME_BYTES);
-    g_string_append_printf(g_string_truncate(path, cut - path->str), "%%-%.16s", digest);
+    g_autofree char *folder = farm_text_folder_name(name);
+    g_string_append_printf(path, "/%s", folder);
 }
 
 static bool fetch_into_own_folder(const void *row, void *user, GError **error)

@@ -176,6 +176,8 @@ static void **rows_of(const Farm__Page *page, size_t *n_rows)
     ROWS(problems);
     ROWS(hosts);
     ROWS(keys);
+    ROWS(timings);
+    ROWS(outputs);
 #undef ROWS
     return NULL;
 }
@@ -183,7 +185,6 @@ static void **rows_of(const Farm__Page *page, size_t *n_rows)
 bool farm_session_each(FarmSession *session, Farm__Request__BodyCase listing,
                        Farm__PageRequest filter, FarmRowSink sink, void *user, GError **error)
 {
-    filter.name = filter.name ? filter.name : "";
     Farm__Request request = FARM_REQUEST(RUNS, runs, &filter);
     request.body_case = listing; /* the fields of a oneof share their place */
     do {

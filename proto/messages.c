@@ -127,18 +127,23 @@ uint64_t farm_random_id(void)
     return id;
 }
 
+char *farm_recipe_axes(const Farm__Recipe *recipe)
+{
+    GString *axes = g_string_new(NULL);
+    for (size_t i = 0; i < recipe->n_axes; i++)
+        g_string_append_printf(axes, "%s%s=%s", i ? "," : "", recipe->axes[i]->name,
+                               recipe->axes[i]->value);
+    return g_string_free(axes, FALSE);
+}
+
 char *farm_recipe_label(const Farm__Recipe *recipe)
 {
-    GString *label = g_string_new(recipe->job);
-    for (size_t i = 0; i < recipe->n_axes; i++)
-        g_string_append_printf(label, "%c%s=%s", i == 0 ? '[' : ',', recipe->axes[i]->name,
-                               recipe->axes[i]->value);
-    if (recipe->n_axes > 0)
-        g_string_append_c(label, ']');
-    return g_string_free(label, FALSE);
+    g_autofree char *axes = farm_recipe_axes(recipe);
+    return *axes ? g_strdup_printf("%s[%s]", recipe->job, axes) : g_strdup(recipe->job);
 }
 
 const char *farm_host_state_name(Farm__Host__State state)
 {
-    return state == FARM__HOST__STATE__UP ? "up" : "lost";
+    static const char *const names[] = {"lost", "up", "draining"};
+    return (size_t)state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }

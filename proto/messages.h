@@ -23,6 +23,8 @@ enum {
     FARM_MAX_UNITS = 2 * 1000 * 1000,
     FARM_MAX_RETRIES = 100,
     FARM_MAX_SLOTS = 1024,
+    FARM_MAX_BATCH = 1000,
+    FARM_MAX_REPEAT = 100 * 1000,
 };
 
 /* An owned message is one that these functions returned. It may be changed in place, as long as
@@ -86,3 +88,5 @@ uint64_t farm_random_id(void);
 
 /* "unit", or "slot-test[profile=kde,arch=arm]". */
 char *farm_recipe_label(const Farm__Recipe *recipe);
+/* "" or "profile=kde,arch=arm". */
+char *farm_recipe_axes(const Farm__Recipe *recipe);

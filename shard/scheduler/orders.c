@@ -1,7 +1,7 @@
 /* Tells a host whatever it has not been told in this session. */
 #include "shard/scheduler/state.h"
 
-#include "base/glob.h"
+#include "shard/needs.h"
 
 static void send_message(FarmScheduler *scheduler, Host *host, Farm__ShardOrder *order)
 {
@@ -21,36 +21,14 @@ static void send_message(FarmScheduler *scheduler, Host *host, Farm__ShardOrder 
     g_array_set_size(host->unwanted, 0);
 }
 
-static bool rule_matches(const Farm__UnitRule *rule, const char *name)
-{
-    for (size_t i = 0; i < rule->n_globs; i++)
-        if (farm_glob_matches_name(rule->globs[i], name))
-            return true;
-    return false;
-}
-
-static Farm__Unit *apply_rules(const Farm__Recipe *recipe, const Farm__Unit *listed)
-{
-    Farm__Unit *unit = farm_message_copy(listed);
-    for (size_t i = 0; i < recipe->n_unit_rules; i++) {
-        const Farm__UnitRule *rule = recipe->unit_rules[i];
-        if (!rule_matches(rule, unit->name))
-            continue;
-        for (size_t j = 0; j < rule->n_env; j++)
-            FARM_MESSAGE_APPEND(unit, env, farm_message_copy(rule->env[j]));
-        if (rule->timeout_ms)
-            unit->timeout_ms = rule->timeout_ms;
-    }
-    return unit;
-}
-
 static Farm__Assignment *assignment_for(const Task *task)
 {
     Farm__Assignment *assignment = farm_message_new(&farm__assignment__descriptor);
     assignment->task = task->record->id;
     assignment->attempt = task->record->attempt;
     if (task->unit)
-        assignment->unit = apply_rules(task->shard->cell->record->recipe, task->unit->record->unit);
+        assignment->unit =
+            farm_unit_with_rules(task->shard->cell->record->recipe, task->unit->record->unit);
     return assignment;
 }
 

@@ -1,0 +1,29 @@
+/* What work asks of a host. */
+#pragma once
+#include "proto/messages.h"
+
+#define FARM_WIDE_LOCK_PREFIX "farm:"
+
+/* A copy of the unit with the recipe's rules for it applied. */
+Farm__Unit *farm_unit_with_rules(const Farm__Recipe *recipe, const Farm__Unit *unit);
+
+/* The one spelling of a label's value: for `arch`, amd64 is x86_64 and arm64 is aarch64. */
+const char *farm_label_value(const char *name, const char *value);
+
+/* The labels that a unit needs, as Farm__Variable borrowed from the two. `unit` has had the rules
+ * applied, or is NULL for the recipe's alone. */
+GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit);
+
+/* Whether the host has those labels, and the recipe's slots, workdir and secrets. */
+bool farm_host_fits(const Farm__Host *host, const Farm__Recipe *recipe, const GPtrArray *needs);
+/* Why none of the hosts fits, such as "no host fits: arm-1 lacks the label pool=kvm". */
+char *farm_hosts_lack(const GPtrArray *hosts, const Farm__Recipe *recipe, const GPtrArray *needs);
+
+/* How many of the host's slots a shard takes. */
+uint32_t farm_recipe_slots_on(const Farm__Recipe *recipe, const Farm__Host *host);
+
+bool farm_lock_is_wide(const char *lock);
+bool farm_recipe_has_wide_lock(const Farm__Recipe *recipe);
+/* How long after the end of its lease a holder of a `farm:` lock may still run: its grace, and a
+ * lease for its teardown. The supervisor then kills it, and the scheduler waits as long. */
+int64_t farm_recipe_fence_ms(const Farm__Recipe *recipe, int64_t lease_ms);
