@@ -34,6 +34,7 @@ void farm_project_free(FarmProject *project)
     farm_snapshot_free(project->snapshot);
     farm_blobs_free(project->staging);
     g_clear_pointer(&project->cells, g_ptr_array_unref);
+    g_clear_pointer(&project->weights, g_hash_table_unref);
     farm_job_file_free(project->file);
     free(project->folder);
     g_free(project);
@@ -74,6 +75,82 @@ static bool plan_cells(FarmProject *project, const FarmSelection *selection, GEr
     return project->cells != NULL;
 }
 
+static bool append_text(const void *data, size_t size, void *text, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_len(text, data, (gssize)size);
+    return true;
+}
+
+FarmWeights *farm_project_read_weights(const char *path, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    return farm_read_path(path, append_text, text, error)
+               ? farm_weights_parse(path, text->str, text->len, error)
+               : NULL;
+}
+
+/* The coordinator keeps one set of weights for a job, so the first file with a name decides. */
+static void add_job_weights(FarmProject *project, const char *job, const FarmWeights *more)
+{
+    FarmWeights *weights = g_hash_table_lookup(project->weights, job);
+    if (!weights) {
+        weights = farm_weights_new();
+        g_hash_table_insert(project->weights, g_strdup(job), weights);
+    }
+    g_autoptr(GPtrArray) names = farm_weights_names(more);
+    for (guint i = 0; i < names->len; i++)
+        if (!farm_weights_get(weights, names->pdata[i]))
+            farm_weights_set(weights, names->pdata[i], farm_weights_get(more, names->pdata[i]));
+}
+
+static FarmWeights *read_mentioned_weights(const char *job_file, const FarmMention *mention,
+                                           GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(job_file);
+    g_autofree char *path = g_path_is_absolute(mention->text) || g_str_equal(folder, ".")
+                                ? g_strdup(mention->text)
+                                : g_build_filename(folder, mention->text, NULL);
+    FarmWeights *weights = farm_project_read_weights(path, error);
+    if (!weights)
+        g_prefix_error(error, "%s:%zu: ", job_file, mention->line);
+    return weights;
+}
+
+static bool read_weights(FarmProject *project, const char *job_file, GError **error)
+{
+    project->weights =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)farm_weights_free);
+    const FarmPlannedCell *reader = NULL;
+    for (guint i = 0; i < project->cells->len; i++) {
+        const FarmPlannedCell *cell = project->cells->pdata[i];
+        if (!cell->weights)
+            continue;
+        if (reader && g_str_equal(reader->recipe->job, cell->recipe->job) &&
+            g_str_equal(reader->weights->text, cell->weights->text)) {
+            cell->recipe->default_weight_us = reader->recipe->default_weight_us;
+            continue;
+        }
+        g_autoptr(FarmWeights) weights = read_mentioned_weights(job_file, cell->weights, error);
+        if (!weights)
+            return false;
+        cell->recipe->default_weight_us = weights->default_us;
+        add_job_weights(project, cell->recipe->job, weights);
+        reader = cell;
+    }
+    return true;
+}
+
+static bool is_secret(const FarmProject *project, const char *name)
+{
+    for (guint i = 0; i < project->cells->len; i++) {
+        const Farm__Recipe *recipe = ((FarmPlannedCell *)project->cells->pdata[i])->recipe;
+        for (size_t j = 0; j < recipe->n_secrets; j++)
+            if (g_str_equal(recipe->secrets[j], name))
+                return true;
+    }
+    return false;
+}
+
 static bool is_axis(const FarmProject *project, const char *name)
 {
     for (guint i = 0; i < project->cells->len; i++) {
@@ -97,6 +174,10 @@ static bool add_variable(FarmProject *project, const char *text, GError **error)
     if (is_axis(project, parts[0]))
         return farm_fail(error, FARM_ERROR_INPUT, "%s is a matrix axis: choose it with --set %s",
                          parts[0], text);
+    if (is_secret(project, parts[0]))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "--env cannot set %s: it is a secret, whose value the host holds",
+                         parts[0]);
     FARM_MESSAGE_APPEND(project->submission, env, farm_variable_new(parts[0], parts[1], false));
     return true;
 }
@@ -124,6 +205,7 @@ FarmProject *farm_project_read(const FarmSelection *selection, GError **error)
 {
     g_autoptr(FarmProject) project = g_new0(FarmProject, 1);
     if (!read_job_file(project, selection->file, error) || !plan_cells(project, selection, error) ||
+        !read_weights(project, selection->file ? selection->file : DEFAULT_FILE, error) ||
         !describe(project, selection, error))
         return NULL;
     return g_steal_pointer(&project);
@@ -168,13 +250,18 @@ static bool add_matches(FarmPlannedCell *cell, const GPtrArray *paths, GError **
     return true;
 }
 
-/* Without a `setup`, the workspace is the snapshot, so no host has to look before work starts. */
+static bool works_in_bare_snapshot(const Farm__Recipe *recipe)
+{
+    return !*recipe->setup && !*recipe->workdir && recipe->n_keep == 0;
+}
+
+/* Where the workspace is just the snapshot, no host has to look before work starts. */
 static bool match_files(FarmProject *project, GError **error)
 {
     g_autoptr(GPtrArray) paths = NULL;
     for (guint i = 0; i < project->cells->len; i++) {
         FarmPlannedCell *cell = project->cells->pdata[i];
-        if (cell->recipe->n_files == 0 || *cell->recipe->setup)
+        if (cell->recipe->n_files == 0 || !works_in_bare_snapshot(cell->recipe))
             continue;
         if (!paths && !(paths = workspace_paths(project)))
             return true;
@@ -208,10 +295,28 @@ static bool check_only(const FarmProject *project, const char *pattern, GError *
     return farm_fail(error, FARM_ERROR_INPUT, "--only '%s' matched no unit", pattern);
 }
 
+static bool write_weights(FarmBlobWriter *writer, const FarmWeights *weights, GError **error)
+{
+    Farm__Timing timing = FARM__TIMING__INIT;
+    timing.is_weight = true;
+    Farm__PlanEntry entry = FARM__PLAN_ENTRY__INIT;
+    entry.entry_case = FARM__PLAN_ENTRY__ENTRY_WEIGHT;
+    entry.weight = &timing;
+    g_autoptr(GPtrArray) names = farm_weights_names(weights);
+    for (guint i = 0; i < names->len; i++) {
+        timing.unit = names->pdata[i];
+        timing.duration_us = farm_weights_get(weights, timing.unit);
+        if (!farm_blob_writer_add(writer, &entry, error))
+            return false;
+    }
+    return true;
+}
+
 static Farm__Blob *write_plan(const FarmProject *project, GError **error)
 {
     g_autoptr(FarmBlobWriter) writer =
         farm_blob_writer_new(project->staging, FARM_BLOB_IN_PLACE_IF_SMALL);
+    const FarmWeights *written = NULL;
     for (guint i = 0; i < project->cells->len; i++) {
         const FarmPlannedCell *cell = project->cells->pdata[i];
         Farm__PlanEntry entry = FARM__PLAN_ENTRY__INIT;
@@ -219,6 +324,10 @@ static Farm__Blob *write_plan(const FarmProject *project, GError **error)
         entry.cell = cell->recipe;
         if (!farm_blob_writer_add(writer, &entry, error))
             return NULL;
+        const FarmWeights *weights = g_hash_table_lookup(project->weights, cell->recipe->job);
+        if (weights && weights != written && !write_weights(writer, weights, error))
+            return NULL;
+        written = weights;
         entry.entry_case = FARM__PLAN_ENTRY__ENTRY_UNIT;
         for (guint j = 0; j < cell->units->len; j++) {
             entry.unit = cell->units->pdata[j];
@@ -229,15 +338,31 @@ static Farm__Blob *write_plan(const FarmProject *project, GError **error)
     return farm_blob_writer_finish(writer, error);
 }
 
-bool farm_project_pack(FarmProject *project, const char *home, GError **error)
+static FarmSnapshot *empty_snapshot(FarmBlobs *staging, GError **error)
+{
+    g_autoptr(FarmBlobWriter) writer = farm_blob_writer_new(staging, FARM_BLOB_IN_PLACE_IF_SMALL);
+    g_autoptr(FarmSnapshot) snapshot = g_new0(FarmSnapshot, 1);
+    snapshot->paths = g_ptr_array_new();
+    snapshot->contents = g_ptr_array_new();
+    snapshot->tree = farm_blob_writer_finish(writer, error);
+    return snapshot->tree ? g_steal_pointer(&snapshot) : NULL;
+}
+
+static FarmSnapshot *take_snapshot(const FarmProject *project, const char *home, GError **error)
 {
     const FarmProjectSettings *settings = farm_job_file_settings(project->file);
     FarmSnapshotRules rules = {settings->snapshot_include, settings->snapshot_exclude,
                                settings->snapshot_git, home};
+    for (guint i = 0; i < project->cells->len; i++)
+        if (!*((FarmPlannedCell *)project->cells->pdata[i])->recipe->workdir)
+            return farm_snapshot_take(project->folder, &rules, project->staging, error);
+    return empty_snapshot(project->staging, error);
+}
+
+bool farm_project_pack(FarmProject *project, const char *home, GError **error)
+{
     if (!(project->staging = farm_blobs_new_temporary(error)) ||
-        !(project->snapshot =
-              farm_snapshot_take(project->folder, &rules, project->staging, error)) ||
-        !match_files(project, error))
+        !(project->snapshot = take_snapshot(project, home, error)) || !match_files(project, error))
         return false;
 
     Farm__Submission *submission = project->submission;

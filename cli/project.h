@@ -3,6 +3,7 @@
 #include "artifacts/snapshot.h"
 #include "proto/client.h"
 #include "shard/jobfile.h"
+#include "shard/weights.h"
 
 /* As typed. The lists end with NULL, and may be NULL. */
 typedef struct {
@@ -16,7 +17,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FarmSelection, farm_selection_clear)
 typedef struct {
     char *folder;
     FarmJobFile *file;
-    GPtrArray *cells; /* FarmPlannedCell */
+    GPtrArray *cells;    /* FarmPlannedCell */
+    GHashTable *weights; /* from the name of a job that has some, to its FarmWeights */
     FarmBlobs *staging;
     FarmSnapshot *snapshot;
     Farm__Submission *submission;
@@ -29,6 +31,8 @@ typedef struct {
 FarmProject *farm_project_read(const FarmSelection *selection, GError **error);
 void farm_project_free(FarmProject *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmProject, farm_project_free)
+
+FarmWeights *farm_project_read_weights(const char *path, GError **error);
 
 /* Takes the snapshot, which leaves `home` out, and completes the submission. */
 bool farm_project_pack(FarmProject *project, const char *home, GError **error);

@@ -1,6 +1,7 @@
 #include "shard/choice.h"
 
 #include "base/text.h"
+#include "shard/after.h"
 
 #include <string.h>
 
@@ -134,37 +135,161 @@ static bool read_set(const char *set, const GPtrArray *jobs, const GPtrArray *ch
     return true;
 }
 
-static void add_cells(const FarmJob *job, const GPtrArray *picks, GArray *cells)
+/* The chosen jobs, and all that they may come after. */
+static GPtrArray *with_prerequisites(const GPtrArray *jobs, GPtrArray *chosen)
 {
-    g_autoptr(FarmCellFilter) filter = farm_cell_filter_new();
+    GPtrArray *involved = g_ptr_array_new();
+    for (size_t i = jobs->len; i-- > 0;) {
+        bool is_involved = g_ptr_array_find(chosen, jobs->pdata[i], NULL);
+        for (size_t j = 0; !is_involved && j < involved->len; j++)
+            is_involved = farm_after_names(involved->pdata[j], jobs->pdata[i]);
+        if (is_involved)
+            g_ptr_array_insert(involved, 0, jobs->pdata[i]);
+    }
+    return involved;
+}
+
+/* ---- Cells ---- */
+
+/* A job that may be in the run. */
+typedef struct {
+    const FarmJob *job;
+    FarmCellFilter *picked;   /* by --set */
+    FarmCellFilter *narrowed; /* likewise, but by the values that this job has */
+    uint32_t places[];        /* for each cell: 0 if it is not in the run */
+} Candidate;
+
+static Candidate *candidate_new(const FarmJob *job, const GPtrArray *picks)
+{
+    Candidate *candidate = g_malloc0(sizeof *candidate + job->matrix->n_cells * sizeof(uint32_t));
+    candidate->job = job;
+    candidate->picked = farm_cell_filter_new();
+    candidate->narrowed = farm_cell_filter_new();
     for (size_t i = 0; i < picks->len; i++) {
         const Pick *pick = picks->pdata[i];
         const FarmAxis *axis = farm_matrix_axis(job->matrix, pick->axis);
         if (axis)
-            farm_cell_filter_allow(filter, axis, pick->value);
+            farm_cell_filter_allow(candidate->picked, axis, pick->value);
+        if (axis && farm_axis_knows(axis, pick->value))
+            farm_cell_filter_allow(candidate->narrowed, axis, pick->value);
     }
-    for (size_t cell = 0; cell < job->matrix->n_cells; cell++)
-        if (farm_cell_filter_matches(filter, cell) && !farm_matrix_excludes(job->matrix, cell))
-            g_array_append_vals(cells, &(FarmChosenCell){job, cell}, 1);
+    return candidate;
 }
 
-static bool choose_cells(const GPtrArray *chosen, const FarmChoice *choice, const GPtrArray *picks,
-                         GArray *cells, GError **error)
+static void candidate_free(Candidate *candidate)
+{
+    farm_cell_filter_free(candidate->picked);
+    farm_cell_filter_free(candidate->narrowed);
+    g_free(candidate);
+}
+
+/* The cells that match both filters; the second may be NULL. */
+static GArray *cells_of(const FarmJob *job, const FarmCellFilter *first,
+                        const FarmCellFilter *second)
+{
+    GArray *cells = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (size_t cell = 0; cell < job->matrix->n_cells; cell++)
+        if (farm_cell_filter_matches(first, cell) &&
+            (!second || farm_cell_filter_matches(second, cell)) &&
+            !farm_matrix_excludes(job->matrix, cell))
+            g_array_append_val(cells, cell);
+    return cells;
+}
+
+/* The cells of `other` that a cell waits for. --set narrows them, but never to none. */
+static GArray *awaited_cells(const FarmJob *job, size_t cell, const Candidate *other)
+{
+    if (!farm_after_cell_names(job, cell, other->job))
+        return g_array_new(FALSE, FALSE, sizeof(size_t));
+    g_autoptr(FarmCellFilter) agreeing = farm_after_agreeing(job, cell, other->job);
+    g_autoptr(GArray) picked = cells_of(other->job, agreeing, other->narrowed);
+    return picked->len > 0 ? g_steal_pointer(&picked) : cells_of(other->job, agreeing, NULL);
+}
+
+/* The places are only told from 0 until the cells are laid out. */
+static void admit(Candidate *candidate, const GArray *cells)
+{
+    for (size_t i = 0; i < cells->len; i++)
+        candidate->places[g_array_index(cells, size_t, i)] = 1;
+}
+
+static bool admit_chosen(const GPtrArray *candidates, GPtrArray *chosen, const FarmChoice *choice,
+                         GError **error)
 {
     g_autofree char *sets = choice->sets ? g_strjoinv(" and ", (char **)choice->sets) : NULL;
-    for (size_t i = 0; i < chosen->len; i++) {
-        const FarmJob *job = chosen->pdata[i];
-        size_t n_before = cells->len;
-        add_cells(job, picks, cells);
-        if (cells->len == n_before && names_jobs(choice))
-            return farm_fail(error, FARM_ERROR_INPUT, "job '%s' has no cell with %s", job->name,
-                             sets);
-        if (cells->len > FARM_MAX_CELLS)
-            return farm_fail(error, FARM_ERROR_INPUT,
-                             "the run is past the limit of %d cells; name fewer jobs or use --set",
-                             FARM_MAX_CELLS);
+    bool has_cell = false;
+    for (size_t i = 0; i < candidates->len; i++) {
+        Candidate *candidate = candidates->pdata[i];
+        if (!g_ptr_array_find(chosen, candidate->job, NULL))
+            continue;
+        g_autoptr(GArray) cells = cells_of(candidate->job, candidate->picked, NULL);
+        if (cells->len == 0 && names_jobs(choice))
+            return farm_fail(error, FARM_ERROR_INPUT, "job '%s' has no cell with %s",
+                             candidate->job->name, sets);
+        admit(candidate, cells);
+        has_cell |= cells->len > 0;
     }
-    return cells->len > 0 || farm_fail(error, FARM_ERROR_INPUT, "no job has a cell with %s", sets);
+    return has_cell || farm_fail(error, FARM_ERROR_INPUT, "no job has a cell with %s", sets);
+}
+
+/* From the last job to the first, so that what is admitted has its own turn later. */
+static bool admit_prerequisites(const GPtrArray *candidates, GError **error)
+{
+    size_t n_cells = 0;
+    for (size_t i = candidates->len; i-- > 0;) {
+        const Candidate *candidate = candidates->pdata[i];
+        const FarmJob *job = candidate->job;
+        for (size_t cell = 0; cell < job->matrix->n_cells; cell++) {
+            if (!candidate->places[cell])
+                continue;
+            if (++n_cells > FARM_MAX_CELLS)
+                return farm_fail(
+                    error, FARM_ERROR_INPUT,
+                    "the run is past the limit of %d cells; name fewer jobs or use --set",
+                    FARM_MAX_CELLS);
+            for (size_t j = 0; job->after[cell]->len > 0 && j < i; j++) {
+                g_autoptr(GArray) awaited = awaited_cells(job, cell, candidates->pdata[j]);
+                admit(candidates->pdata[j], awaited);
+            }
+        }
+    }
+    return true;
+}
+
+static void add_cell(GArray *cells, const GPtrArray *candidates, size_t index, size_t cell)
+{
+    Candidate *candidate = candidates->pdata[index];
+    const FarmJob *job = candidate->job;
+    FarmChosenCell chosen = {job, cell, g_array_new(FALSE, FALSE, sizeof(uint32_t)), false};
+    for (size_t i = 0; job->after[cell]->len > 0 && i < index; i++) {
+        const Candidate *other = candidates->pdata[i];
+        g_autoptr(GArray) awaited = awaited_cells(job, cell, other);
+        for (size_t j = 0; j < awaited->len; j++) {
+            uint32_t place = other->places[g_array_index(awaited, size_t, j)];
+            g_array_append_val(chosen.after, place);
+            g_array_index(cells, FarmChosenCell, place - 1).is_prerequisite = true;
+        }
+    }
+    g_array_append_val(cells, chosen);
+    candidate->places[cell] = cells->len;
+}
+
+static void chosen_cell_clear(void *chosen)
+{
+    g_array_unref(((FarmChosenCell *)chosen)->after);
+}
+
+static GArray *lay_out(const GPtrArray *candidates)
+{
+    GArray *cells = g_array_new(FALSE, FALSE, sizeof(FarmChosenCell));
+    g_array_set_clear_func(cells, chosen_cell_clear);
+    for (size_t i = 0; i < candidates->len; i++) {
+        const Candidate *candidate = candidates->pdata[i];
+        for (size_t cell = 0; cell < candidate->job->matrix->n_cells; cell++)
+            if (candidate->places[cell])
+                add_cell(cells, candidates, i, cell);
+    }
+    return cells;
 }
 
 GArray *farm_choose_cells(const GPtrArray *jobs, const FarmChoice *choice, GError **error)
@@ -172,12 +297,18 @@ GArray *farm_choose_cells(const GPtrArray *jobs, const FarmChoice *choice, GErro
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     if (!choose_jobs(jobs, choice, chosen, error))
         return NULL;
+    g_autoptr(GPtrArray) involved = with_prerequisites(jobs, chosen);
 
     g_autoptr(GPtrArray) picks = g_ptr_array_new_with_free_func((GDestroyNotify)pick_free);
     for (char *const *set = choice->sets; set && *set; set++)
-        if (!read_set(*set, jobs, chosen, picks, error))
+        if (!read_set(*set, jobs, involved, picks, error))
             return NULL;
 
-    g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(FarmChosenCell));
-    return choose_cells(chosen, choice, picks, cells, error) ? g_steal_pointer(&cells) : NULL;
+    g_autoptr(GPtrArray) candidates =
+        g_ptr_array_new_with_free_func((GDestroyNotify)candidate_free);
+    for (size_t i = 0; i < involved->len; i++)
+        g_ptr_array_add(candidates, candidate_new(involved->pdata[i], picks));
+    if (!admit_chosen(candidates, chosen, choice, error) || !admit_prerequisites(candidates, error))
+        return NULL;
+    return lay_out(candidates);
 }

@@ -15,6 +15,7 @@ FarmPlannedCell *farm_planned_cell_new(Farm__Recipe *owned_recipe)
     FarmPlannedCell *cell = g_new0(FarmPlannedCell, 1);
     cell->recipe = owned_recipe;
     cell->units = g_ptr_array_new_with_free_func(farm_message_free);
+    cell->after = g_ptr_array_new_with_free_func(g_free);
     return cell;
 }
 
@@ -24,6 +25,8 @@ void farm_planned_cell_free(FarmPlannedCell *cell)
         return;
     farm_message_free(cell->recipe);
     g_ptr_array_unref(cell->units);
+    g_ptr_array_unref(cell->after);
+    g_free(cell->weights);
     g_free(cell);
 }
 
@@ -58,7 +61,8 @@ static bool fill_units(FarmPlannedCell *planned, const FarmYaml *source, FarmSco
                        GError **error)
 {
     if (source)
-        return !is_unit_list(source) || farm_units_read(source, scope, planned->units, error);
+        return !is_unit_list(source) || (farm_units_read(source, scope, planned->units, error) &&
+                                         farm_units_check_secrets(source, planned->recipe, error));
     Farm__Unit *unit = farm_message_new(&farm__unit__descriptor);
     farm_message_set_text(&unit->name, planned->recipe->job);
     g_ptr_array_add(planned->units, unit);
@@ -76,15 +80,14 @@ static FarmPlannedCell *build_cell(const FarmJob *job, size_t cell, bool with_un
         const char *value = farm_axis_value(axis, cell);
         FARM_MESSAGE_APPEND(recipe, axes, farm_variable_new(axis->name, value, false));
         for (char **alias = (char **)axis->spellings->pdata + axis->n_values; *alias; alias++)
-            if (g_hash_table_lookup(axis->indexes, *alias) ==
-                g_hash_table_lookup(axis->indexes, value))
+            if (farm_axis_is_alias(axis, *alias, value))
                 FARM_MESSAGE_APPEND(recipe, aliases, farm_variable_new(axis->name, *alias, false));
         farm_scope_add_axis(scope, axis->name, value);
     }
 
     g_autoptr(GPtrArray) layers = layers_of(job, cell);
     g_autoptr(GError) cause = NULL;
-    if (farm_recipe_fill(recipe, layers, scope, &cause) &&
+    if (farm_recipe_fill(planned, layers, scope, &cause) &&
         (!with_units || fill_units(planned, farm_layers_unit_source(layers), scope, &cause)))
         return planned;
 
@@ -176,19 +179,24 @@ static bool check_sections(const FarmJob *job, GError **error)
     g_autoptr(FarmScope) scope = open_scope_of(job);
     for (size_t i = 0; i < job->sections->len; i++) {
         const Section *section = job->sections->pdata[i];
-        if (!farm_layer_check_values(&section->layer, scope, error))
+        g_autoptr(FarmPlannedCell) scratch =
+            farm_planned_cell_new(farm_message_new(&farm__recipe__descriptor));
+        if (!farm_layer_check_values(&section->layer, scope, scratch, error))
             return false;
+        while (scratch->after->len > 0)
+            g_ptr_array_add(job->after_as_written, g_ptr_array_steal_index(scratch->after, 0));
     }
     return true;
 }
 
 /* Cells times units can be vast. Past a point, the units of a cell are only tried if it is chosen,
  * which leaves for later just the mistakes that depend on its values. */
-static bool check_cells(const FarmJob *job, GError **error)
+static bool check_cells(FarmJob *job, GError **error)
 {
     enum {
         MAX_TRIED_UNITS = 20 * 1000
     };
+    job->after = g_new0(GPtrArray *, job->matrix->n_cells);
     size_t n_units = 0;
     for (size_t cell = 0; cell < job->matrix->n_cells; cell++) {
         if (farm_matrix_excludes(job->matrix, cell))
@@ -197,6 +205,7 @@ static bool check_cells(const FarmJob *job, GError **error)
         FarmPlannedCell *planned = build_cell(job, cell, n_units <= MAX_TRIED_UNITS, error);
         if (!planned)
             return false;
+        job->after[cell] = g_ptr_array_ref(planned->after);
         farm_planned_cell_free(planned);
     }
     return true;
@@ -207,6 +216,7 @@ FarmJob *farm_job_read(const FarmYaml *entry, GError **error)
     g_autoptr(FarmJob) job = g_new0(FarmJob, 1);
     job->name = entry->key;
     job->is_default = true;
+    job->after_as_written = g_ptr_array_new_with_free_func(g_free);
     job->sections = g_ptr_array_new_with_free_func((GDestroyNotify)section_free);
     if (!check_name(entry, error) || !farm_layer_check_keys(&add_section(job, entry)->layer, error))
         return NULL;
@@ -225,6 +235,10 @@ void farm_job_free(FarmJob *job)
     if (!job)
         return;
     g_ptr_array_unref(job->sections);
+    g_ptr_array_unref(job->after_as_written);
+    for (size_t cell = 0; job->after && cell < job->matrix->n_cells; cell++)
+        g_clear_pointer(&job->after[cell], g_ptr_array_unref);
+    g_free(job->after);
     farm_matrix_free(job->matrix);
     g_free(job);
 }

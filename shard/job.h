@@ -9,6 +9,9 @@ typedef struct {
     bool is_default;
     FarmMatrix *matrix;
     GPtrArray *sections; /* its own keys, then each override */
+    /* Lists of FarmMention. */
+    GPtrArray **after;           /* for each cell; NULL for one that is excluded */
+    GPtrArray *after_as_written; /* whether or not a cell uses them, less those with variables */
 } FarmJob;
 
 /* Reads an entry of `jobs`, and checks every cell of it. */

@@ -1,6 +1,7 @@
-/* The top level of the file. A job is read in job.c, and its keys in recipe.c. */
+/* The top level of the file. A job is read in job.c, and its keys in settings.c. */
 #include "shard/jobfile.h"
 
+#include "shard/after.h"
 #include "shard/choice.h"
 #include "shard/keys.h"
 
@@ -87,7 +88,8 @@ FarmJobFile *farm_job_file_parse(const char *name, const char *text, size_t size
 
     const FarmYaml *root = farm_yaml_root(file->document);
     if (!check_top_level(root, error) || !read_project(&file->settings, root, error) ||
-        !read_snapshot(&file->settings, root, error) || !read_jobs(file->jobs, root, error))
+        !read_snapshot(&file->settings, root, error) || !read_jobs(file->jobs, root, error) ||
+        !farm_after_sort_jobs(file->jobs, root->file, error))
         return NULL;
     return g_steal_pointer(&file);
 }
@@ -137,6 +139,9 @@ GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice,
         FarmPlannedCell *planned = farm_job_plan_cell(chosen->job, chosen->cell, error);
         if (!planned)
             return NULL;
+        planned->recipe->is_prerequisite = chosen->is_prerequisite;
+        planned->recipe->n_after_cells = chosen->after->len;
+        planned->recipe->after_cells = g_array_steal(chosen->after, NULL);
         g_ptr_array_add(plan, planned);
     }
     return g_steal_pointer(&plan);

@@ -25,13 +25,23 @@ typedef struct {
     char *const *sets; /* "AXIS=A[,B]"; one axis may be given several times */
 } FarmChoice;
 
+/* A name that the file gives, of something that is looked up later. */
+typedef struct {
+    size_t line;
+    char text[];
+} FarmMention;
+
 typedef struct {
     Farm__Recipe *recipe;
-    GPtrArray *units; /* Farm__Unit; empty if the recipe has `list` or `files` */
+    GPtrArray *units;     /* Farm__Unit; empty if the recipe has `list` or `files` */
+    GPtrArray *after;     /* FarmMention of jobs */
+    FarmMention *weights; /* of a file that the caller reads; may be NULL */
 } FarmPlannedCell;
 
 FarmPlannedCell *farm_planned_cell_new(Farm__Recipe *owned_recipe);
 void farm_planned_cell_free(FarmPlannedCell *cell);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmPlannedCell, farm_planned_cell_free)
 
-/* The chosen cells as FarmPlannedCell, in the file's order. Choosing none is an error. */
+/* The chosen cells and their prerequisites, as FarmPlannedCell. Jobs are in the file's order,
+ * except that each follows those in its `after`. Choosing none is an error. */
 GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice, GError **error);

@@ -2,13 +2,15 @@
 
 #include "base/text.h"
 
-const char *const farm_unit_keys[] = {"name", "env", "timeout", NULL};
-const char *const farm_reserved_unit_keys[] = {"needs", "group", NULL};
+#include <string.h>
 
-bool farm_key_check_reserved(const char *key, const char *const *reserved, GError **error)
+const char *const farm_unit_keys[] = {"name", "env", "timeout", "needs", "group", NULL};
+
+bool farm_label_check(const char *name, const char *value, GError **error)
 {
-    return !g_strv_contains(reserved, key) ||
-           farm_fail(error, FARM_ERROR_INPUT, "'%s' is not supported by this version of farm", key);
+    if (!*name || strchr(name, '='))
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' cannot name a label in 'needs'", name);
+    return *value || farm_fail(error, FARM_ERROR_INPUT, "'%s' in 'needs' has no value", name);
 }
 
 bool farm_variable_check_name(const char *name, GError **error)
@@ -34,8 +36,9 @@ bool farm_key_is_ignored(const char *key)
 bool farm_key_check(const FarmYaml *entry, const char *const *known, const char *const *reserved,
                     GError **error)
 {
-    if (!farm_key_check_reserved(entry->key, reserved, error))
-        return farm_yaml_blame(entry, error);
+    if (g_strv_contains(reserved, entry->key))
+        return farm_yaml_fail(entry, error, "'%s' is not supported by this version of farm",
+                              entry->key);
     return farm_yaml_check_key(entry, known, error);
 }
 

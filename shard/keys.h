@@ -4,10 +4,9 @@
 
 /* Lists of keys end with NULL. A reserved key has a meaning that farm cannot honour yet. */
 extern const char *const farm_unit_keys[];
-extern const char *const farm_reserved_unit_keys[];
 
 /* These errors name no place. */
-bool farm_key_check_reserved(const char *key, const char *const *reserved, GError **error);
+bool farm_label_check(const char *name, const char *value, GError **error);
 bool farm_variable_check_name(const char *name, GError **error);
 
 /* Whether the key is the user's own, such as a home for anchors. */

@@ -79,8 +79,6 @@ static bool check_keys(json_t *object, GError **error)
 {
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *key = json_object_iter_key(at);
-        if (!farm_key_check_reserved(key, farm_reserved_unit_keys, error))
-            return false;
         if (!g_strv_contains(farm_unit_keys, key)) {
             g_autofree char *suggestion = farm_text_suggestion(key, farm_unit_keys);
             return farm_fail(error, FARM_ERROR_INPUT, "unknown key '%s'%s", key, suggestion);
@@ -113,6 +111,41 @@ static bool read_timeout(const json_t *timeout, Farm__Unit *unit, GError **error
                      "'timeout' must be a duration above zero, such as 90 or \"10m\"");
 }
 
+static bool add_need(const char *name, const json_t *json, Farm__Unit *unit, GError **error)
+{
+    g_autofree char *value = scalar_text(json);
+    if (!value)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' in 'needs' must be a value or a list of values", name);
+    FARM_MESSAGE_APPEND(unit, needs, farm_variable_new(name, value, false));
+    return farm_label_check(name, value, error);
+}
+
+static bool read_needs(json_t *needs, Farm__Unit *unit, GError **error)
+{
+    if (!json_is_object(needs))
+        return farm_fail(error, FARM_ERROR_INPUT, "'needs' must be an object");
+    for (void *at = json_object_iter(needs); at; at = json_object_iter_next(needs, at)) {
+        const char *name = json_object_iter_key(at);
+        const json_t *values = json_object_iter_value(at);
+        if (json_array_size(values) == 0 && !add_need(name, values, unit, error))
+            return false;
+        for (size_t i = 0; i < json_array_size(values); i++)
+            if (!add_need(name, json_array_get(values, i), unit, error))
+                return false;
+    }
+    return true;
+}
+
+static bool read_group(const json_t *group, Farm__Unit *unit, GError **error)
+{
+    g_autofree char *name = json_is_null(group) ? g_strdup("") : scalar_text(group);
+    if (!name)
+        return farm_fail(error, FARM_ERROR_INPUT, "'group' must be a string");
+    farm_message_set_text(&unit->group, name);
+    return true;
+}
+
 static bool read_json(const FarmLine *line, Farm__Unit *unit, GError **error)
 {
     json_error_t cause;
@@ -132,7 +165,11 @@ static bool read_json(const FarmLine *line, Farm__Unit *unit, GError **error)
 
     json_t *env = json_object_get(object, "env");
     const json_t *timeout = json_object_get(object, "timeout");
-    return (!env || read_env(env, unit, error)) && (!timeout || read_timeout(timeout, unit, error));
+    json_t *needs = json_object_get(object, "needs");
+    const json_t *group = json_object_get(object, "group");
+    return (!env || read_env(env, unit, error)) &&
+           (!timeout || read_timeout(timeout, unit, error)) &&
+           (!needs || read_needs(needs, unit, error)) && (!group || read_group(group, unit, error));
 }
 
 /* ---- Repeats ---- */
@@ -148,15 +185,22 @@ static Fingerprint fingerprint_of(const char *first, const char *second)
     return halves[0];
 }
 
-/* A sum, because the order of an object's keys means nothing. */
+static void add_to(Fingerprint *sum, Fingerprint term, uint64_t factor)
+{
+    sum->words[0] += term.words[0] * factor;
+    sum->words[1] += term.words[1] * factor;
+}
+
+/* A sum, because the order of an object's keys means nothing. The factors tell its parts apart. */
 static Fingerprint settings_of(const Farm__Unit *unit)
 {
     Fingerprint sum = {{unit->timeout_ms}};
-    for (size_t i = 0; i < unit->n_env; i++) {
-        Fingerprint variable = fingerprint_of(unit->env[i]->name, unit->env[i]->value);
-        sum.words[0] += variable.words[0];
-        sum.words[1] += variable.words[1];
-    }
+    for (size_t i = 0; i < unit->n_env; i++)
+        add_to(&sum, fingerprint_of(unit->env[i]->name, unit->env[i]->value), 1);
+    for (size_t i = 0; i < unit->n_needs; i++)
+        add_to(&sum, fingerprint_of(unit->needs[i]->name, unit->needs[i]->value), 3);
+    if (*unit->group)
+        add_to(&sum, fingerprint_of("", unit->group), 5);
     return sum;
 }
 

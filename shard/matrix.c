@@ -43,6 +43,11 @@ bool farm_axis_knows(const FarmAxis *axis, const char *spelling)
     return g_hash_table_contains(axis->indexes, spelling);
 }
 
+bool farm_axis_is_alias(const FarmAxis *axis, const char *alias, const char *value)
+{
+    return index_of(axis, alias) == index_of(axis, value);
+}
+
 const char *farm_axis_value(const FarmAxis *axis, size_t cell)
 {
     return axis->spellings->pdata[index_in(axis, cell)];

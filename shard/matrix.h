@@ -26,6 +26,7 @@ const FarmAxis *farm_matrix_axis(const FarmMatrix *matrix, const char *name);
 bool farm_matrix_excludes(const FarmMatrix *matrix, size_t cell);
 
 bool farm_axis_knows(const FarmAxis *axis, const char *spelling);
+bool farm_axis_is_alias(const FarmAxis *axis, const char *alias, const char *value);
 const char *farm_axis_value(const FarmAxis *axis, size_t cell);
 
 /* Picks cells by their values. A new one matches every cell. */

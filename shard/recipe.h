@@ -1,6 +1,6 @@
-/* The keys of a job, and how they and their overrides become the recipe of a cell. */
+/* How the keys of a job and its overrides become the recipe of a cell. */
 #pragma once
-#include "proto/messages.h"
+#include "shard/jobfile.h"
 #include "shard/scope.h"
 
 /* A job's own keys, or those of one override. */
@@ -11,13 +11,15 @@ typedef struct {
 } FarmLayer;
 
 bool farm_layer_check_keys(const FarmLayer *layer, GError **error);
-/* Checks each value as far as it can be without a cell. The scope's variables are open. */
-bool farm_layer_check_values(const FarmLayer *layer, FarmScope *scope, GError **error);
+/* Checks each value as far as it can be without a cell. The scope's variables are open.
+ * `scratch` is a new cell, which takes the values that could be read. */
+bool farm_layer_check_values(const FarmLayer *layer, FarmScope *scope, FarmPlannedCell *scratch,
+                             GError **error);
 
 /* `layers` holds checked FarmLayer pointers: the job's, and then the overrides for one cell. */
 
 /* The `units`, `files` or `list` that is in force, or NULL. */
 const FarmYaml *farm_layers_unit_source(const GPtrArray *layers);
 /* Fills in all but the job's name and the axes, and adds the job's `env` to the scope. */
-bool farm_recipe_fill(Farm__Recipe *recipe, const GPtrArray *layers, FarmScope *scope,
+bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmScope *scope,
                       GError **error);

@@ -1,5 +1,6 @@
 #include "shard/units.h"
 
+#include "shard/demands.h"
 #include "shard/keys.h"
 #include "shard/listing.h"
 
@@ -44,13 +45,33 @@ static bool read_timeout(const FarmYaml *map, FarmScope *scope, uint64_t *ms, GE
            (!timeout || farm_read_timeout(timeout, ms, error));
 }
 
+static bool read_needs(const FarmYaml *map, FarmScope *scope, Farm__Variable ***needs,
+                       size_t *n_needs, GError **error)
+{
+    const FarmYaml *node = farm_yaml_find(map, "needs");
+    if (!node)
+        return true;
+    return farm_scope_expand(scope, &node, FARM_EXPAND_TEXT, error) &&
+           (!node || farm_demand_unit_needs(node, needs, n_needs, error));
+}
+
+static bool read_group(const FarmYaml *map, FarmScope *scope, char **group, GError **error)
+{
+    const FarmYaml *node = farm_yaml_find(map, "group");
+    if (node && (!farm_yaml_expect(node, FARM_YAML_TEXT, error) ||
+                 !farm_scope_expand(scope, &node, FARM_EXPAND_TEXT, error)))
+        return false;
+    if (node)
+        farm_message_set_text(group, node->text);
+    return true;
+}
+
 static const FarmYaml *find_name(const FarmYaml *item, GError **error)
 {
     if (item->kind != FARM_YAML_MAP)
         return item;
-    for (size_t i = 0; i < item->n_items; i++)
-        if (!farm_key_check(item->items[i], farm_unit_keys, farm_reserved_unit_keys, error))
-            return NULL;
+    if (!farm_yaml_check_keys(item, farm_unit_keys, error))
+        return NULL;
     const FarmYaml *name = farm_yaml_find(item, "name");
     if (!name)
         farm_yaml_fail(item, error, "the unit has no 'name'");
@@ -66,7 +87,9 @@ static bool read_unit(const FarmYaml *item, FarmScope *scope, Farm__Unit *unit, 
     farm_message_set_text(&unit->name, name->text);
 
     if (!read_env(item, scope, &unit->env, &unit->n_env, error) ||
-        !read_timeout(item, scope, &unit->timeout_ms, error))
+        !read_timeout(item, scope, &unit->timeout_ms, error) ||
+        !read_needs(item, scope, &unit->needs, &unit->n_needs, error) ||
+        !read_group(item, scope, &unit->group, error))
         return false;
     return farm_unit_check(unit, error) || farm_yaml_blame(item, error);
 }
@@ -95,6 +118,20 @@ bool farm_units_read(const FarmYaml *list, FarmScope *scope, GPtrArray *units, G
     return true;
 }
 
+bool farm_units_check_secrets(const FarmYaml *list, const Farm__Recipe *recipe, GError **error)
+{
+    for (size_t i = 0; i < recipe->n_secrets; i++) {
+        for (size_t j = 0; j < list->n_items; j++) {
+            const FarmYaml *env = farm_yaml_find(list->items[j], "env");
+            const FarmYaml *entry = env ? farm_yaml_find(env, recipe->secrets[i]) : NULL;
+            if (entry)
+                return farm_yaml_fail(entry, error, "'%s' is a secret, so 'env' cannot set it",
+                                      entry->key);
+        }
+    }
+    return true;
+}
+
 bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmScope *scope,
                          Farm__Recipe *recipe, GError **error)
 {
@@ -102,6 +139,8 @@ bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmSc
     FARM_MESSAGE_APPEND(recipe, unit_rules, rule);
     if (!read_env(override, scope, &rule->env, &rule->n_env, error) ||
         !read_timeout(override, scope, &rule->timeout_ms, error) ||
+        !read_needs(override, scope, &rule->needs, &rule->n_needs, error) ||
+        !read_group(override, scope, &rule->group, error) ||
         !farm_scope_expand(scope, &globs, FARM_EXPAND_GLOB, error))
         return false;
     if (!globs)

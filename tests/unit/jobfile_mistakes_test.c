@@ -25,6 +25,42 @@ static const struct mistake_case {
     {"a mistyped snapshot key", "snapshot: {exlude: a}", "f:1: unknown key 'exlude'; did you"},
     {"an absolute snapshot glob", "snapshot: {exclude: /a}", "f:1: 'exclude' takes relative"},
 
+    {"needs as a list", JOB("needs: [kvm]"), "f:4: 'needs' must be a map"},
+    {"a need without a value", JOB("needs:\n   pool:"), "f:5: 'pool' in 'needs' has no value"},
+    {"a need written as a flag", JOB("needs: {a=b: c}"), "f:4: 'a=b' cannot name a label"},
+    {"a unit that lifts a need", JOB("units: [{name: a, needs: {p: []}}]"),
+     "f:4: 'p' in 'needs' has no value"},
+    {"a group for a job", JOB("group: g"), "f:4: 'group' is for units"},
+    {"a list as a group", JOB("units: [{name: a, group: [g]}]"), "f:4: 'group' must be"},
+    {"locks for one unit", OVERRIDE("when: {unit: u}, locks: l"), "f:7: 'locks' cannot be set"},
+    {"no slots", JOB("slots: 0"), "f:4: 'slots' must be a number from 1 to 1024, or 'all'"},
+    {"an empty lock", JOB("locks: [a, '']"), "f:4: a lock needs a name"},
+    {"an empty lock across hosts", JOB("locks: 'farm:'"), "f:4: a lock needs a name"},
+    {"a secret of farm's", JOB("secrets: FARM_TOKEN"), "f:4: 'FARM_TOKEN' cannot be set"},
+    {"a secret that is an axis", OVERRIDE("when: {a: 2}, secrets: a"), "f:7: 'a' is an axis"},
+    {"a secret in env", JOB("secrets: A\n  env: {A: 1}"), "f:4: 'A' is in 'env'"},
+    {"a secret in a rule", OVERRIDE("when: {unit: u}, env: {A: 1}") "\n  secrets: A",
+     "f:8: 'A' is in 'env'"},
+    {"a secret in a unit", JOB("secrets: A\n  units: [{name: u, env: {A: 1}}]"),
+     "f:5: 'A' is a secret"},
+    {"a path as workdir", JOB("workdir: /srv/a"), "f:4: 'workdir' takes the name"},
+    {"a space in workdir", JOB("workdir: a b"), "f:4: 'a b' cannot be a name"},
+    {"keep with workdir", JOB("workdir: w\n  keep: a"), "f:5: 'keep' cannot go with 'workdir'"},
+    {"keep outside", JOB("keep: a/../../b"), "f:4: 'keep' takes paths inside"},
+    {"keep of everything", JOB("keep: ./"), "f:4: 'keep' takes paths inside"},
+    {"keep of an absolute path", JOB("keep: /a"), "f:4: 'keep' takes paths inside"},
+    {"keep in the home folder", JOB("keep: ~/.cache"), "f:4: 'keep' takes paths inside"},
+    {"keep of a glob", JOB("keep: a/*"), "f:4: 'keep' takes paths inside"},
+    {"a batch too large", JOB("batch: 1001"), "f:4: 'batch' must be"},
+    {"after a mistyped job", JOB("after: biuld\n build: {run: r}"),
+     "f:4: 'after' names 'biuld', which is not a job; did you mean 'build'?"},
+    {"after that no cell uses", OVERRIDE("when: {a: 2}, after: x"), "f:7: 'after' names 'x'"},
+    {"after itself", JOB("after: j"), "f:4: 'after' makes a cycle: j after j"},
+    {"a cycle further on", JOB("after: k\n k: {run: r, after: l}\n l: {run: r, after: k}"),
+     "f:6: 'after' makes a cycle: k after l after k"},
+    {"no cell agrees", JOB("after: k\n  matrix: {a: [1, 2]}\n k: {run: r, matrix: {a: 1}}"),
+     "f:4: job 'j' comes after 'k', which has no cell with a=2"},
+
     {"a slash in a job's name", "jobs: {a/b: {run: r}}", "f:1: 'a/b' cannot name a job"},
     {"a job named like a flag", "jobs: {-a: {run: r}}", "f:1: '-a' cannot name a job"},
     {"a job named like a folder", "jobs: {..: {run: r}}", "f:1: '..' cannot name a job"},
@@ -54,8 +90,6 @@ static const struct mistake_case {
     {"a blank unit", JOB("units:\n  - a\n  -"), "f:6: the unit's name is empty"},
     {"a unit without a name", JOB("units: [{timeout: 1}]"), "f:4: the unit has no 'name'"},
     {"a mistyped unit key", JOB("units: [{name: a, evn: {}}]"), "f:4: unknown key 'evn'; did"},
-    {"a unit's group", JOB("units: [{name: a, group: g}]"), "f:4: 'group' is not supported"},
-    {"a unit's needs", JOB("units: [{name: a, needs: {}}]"), "f:4: 'needs' is not supported"},
 
     {"an open quote in shell", JOB("shell: sh 'x"), "f:4: 'shell' cannot be split into words"},
     {"no shell", JOB("shell: []"), "f:4: 'shell' needs a program"},
@@ -107,7 +141,6 @@ static const struct mistake_case {
     {"an overridden matrix", OVERRIDE("when: {a: 1}, matrix: {}"), "f:7: 'matrix' cannot be over"},
     {"run for one unit", OVERRIDE("when: {unit: u}, run: x"),
      "f:7: 'run' cannot be set for single"},
-    {"group for one unit", OVERRIDE("when: {unit: u}, group: g"), "f:7: 'group' is not supported"},
     {"a bad value that no cell uses", OVERRIDE("when: {a: 2}, retries: x"), "f:7: 'retries' must"},
     {"a bad rule that no cell uses", OVERRIDE("when: {a: 2, unit: u}, timeout: x"),
      "f:7: 'timeout' must"},
@@ -137,9 +170,7 @@ static void test_mistake(void **state)
     assert_refused(c->text, c->message);
 }
 
-static const char *const reserved_keys[] = {
-    "batch",    "secrets",  "needs", "slots",  "locks",   "image", "isolate",   "workdir",
-    "revision", "coverage", "after", "preset", "weights", "keep",  "quarantine"};
+static const char *const reserved_keys[] = {"image", "isolate", "coverage", "preset", "quarantine"};
 
 static void test_reserved_key(void **state)
 {

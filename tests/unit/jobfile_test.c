@@ -17,6 +17,12 @@ static void add_env(GString *out, Farm__Variable *const *env, size_t n_env)
                                env[i]->value);
 }
 
+static void add_needs(GString *out, Farm__Variable *const *needs, size_t n_needs)
+{
+    for (size_t i = 0; i < n_needs; i++)
+        g_string_append_printf(out, " +%s=%s", needs[i]->name, needs[i]->value);
+}
+
 static void add_words(GString *out, const char *key, char *const *words, size_t n_words)
 {
     for (size_t i = 0; i < n_words; i++)
@@ -63,6 +69,18 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
     add_number(out, "flaky_fails", recipe->flaky_fails, 0);
     add_number(out, "require_run", recipe->require_run, 0);
     add_number(out, "allow_empty", recipe->allow_empty, 0);
+    add_needs(out, recipe->needs, recipe->n_needs);
+    add_number(out, "slots", recipe->slots, 0);
+    add_number(out, "all_slots", recipe->all_slots, 0);
+    add_words(out, " locks", recipe->locks, recipe->n_locks);
+    add_words(out, " secrets", recipe->secrets, recipe->n_secrets);
+    add_text(out, "workdir", recipe->workdir, "");
+    add_text(out, "revision", recipe->revision, "");
+    add_words(out, " keep", recipe->keep, recipe->n_keep);
+    add_number(out, "batch", recipe->batch, 0);
+    for (size_t i = 0; i < recipe->n_after_cells; i++)
+        add_number(out, "after", recipe->after_cells[i], 0);
+    g_string_append(out, recipe->is_prerequisite ? " awaited" : "");
     for (size_t i = 0; i < recipe->n_exit_codes; i++)
         g_string_append_printf(out, " %u:%s", recipe->exit_codes[i]->code,
                                farm_verdict_name(recipe->exit_codes[i]->verdict));
@@ -71,6 +89,8 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
         add_words(out, " (rule", rule->globs, rule->n_globs);
         add_env(out, rule->env, rule->n_env);
         add_number(out, "timeout", rule->timeout_ms, 0);
+        add_needs(out, rule->needs, rule->n_needs);
+        add_text(out, "group", rule->group, "");
         g_string_append_c(out, ')');
     }
 }
@@ -78,11 +98,14 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
 static void add_cell(GString *out, const FarmPlannedCell *cell)
 {
     add_recipe(out, cell->recipe);
+    add_text(out, "weights", cell->weights ? cell->weights->text : "", "");
     for (size_t i = 0; i < cell->units->len; i++) {
         const Farm__Unit *unit = cell->units->pdata[i];
         g_string_append_printf(out, " <%s", unit->name);
         add_env(out, unit->env, unit->n_env);
         add_number(out, "timeout", unit->timeout_ms, 0);
+        add_needs(out, unit->needs, unit->n_needs);
+        add_text(out, "group", unit->group, "");
         g_string_append_c(out, '>');
     }
 }
@@ -118,6 +141,20 @@ static const struct plan_case {
     const char *text;
     const char *expected;
 } plans[] = {
+    {"what a job asks of a host",
+     JOB("needs: {p: a, q: [b, c]}, slots: 2, locks: [l, 'farm:l', l], secrets: [S, S], "
+         "workdir: w, revision: $x, batch: 5, weights: w.json"),
+     "j +p=a +q=b +q=c slots:2 locks:l|farm:l secrets:S workdir:w revision:$x batch:5 "
+     "weights:w.json <j>"},
+    {"kept paths are tidied", JOB("keep: [./a//b/, c/d, c, a/b, cc]"), "j keep:a/b|c|cc <j>"},
+    {"needs are merged by name",
+     JOB("matrix: {a: [1, 2]}, needs: {p: [x, y], q: $a, r: z}, slots: 3, "
+         "overrides: [{when: {a: 2}, needs: {p: w, r: []}, slots: all, locks: l$a}]"),
+     "j[a=1] +p=x +p=y +q=1 +r=z slots:3 <j>; j[a=2] +q=2 +p=w all_slots:1 locks:l2 <j>"},
+    {"needs and groups of units",
+     JOB("matrix: {a: 1}, units: [{name: u, needs: {p: $a}, group: g$a}], "
+         "overrides: [{when: {unit: v}, needs: {q: [x, y]}, group: h}]"),
+     "j[a=1] (rule:v +q=x +q=y group:h) <u +p=1 group:g1>"},
     {"a bare job is one unit with the defaults", JOB(""), "j <j>"},
     {"units as names and maps", JOB("units: [007, {name: b, env: {X: $HOME}, timeout: 2s}]"),
      "j <007> <b X=$HOME timeout:2000>"},
@@ -220,6 +257,16 @@ static const char project[] =
     "         exclude: [{de: niri, fw: bios}]}\n"
     "  slow: {<<: *job, default: false, matrix: {opt: ['', 'a,b']}}\n";
 
+static const char pipeline[] =
+    "x-j: &j {run: r, units: [], default: false}\n"
+    "jobs:\n"
+    " test: {<<: *j, default: true, after: build,"
+    "  matrix: {os: [a, bee]}, aliases: {os: {b: bee}}}\n"
+    " build: {<<: *j, after: [fetch, fetch], matrix: {os: [a, b, c], o: [1, 2]}}\n"
+    " fetch: *j\n"
+    " pick: {<<: *j, matrix: {j: [fetch, odd]}, after: $j}\n"
+    " odd: {<<: *j, matrix: {o: 3}}\n";
+
 static const struct choice_case {
     const char *name;
     const char *text;
@@ -252,6 +299,18 @@ static const struct choice_case {
     {"only an excluded cell", JOB("matrix: {a: [1, 2], b: [1, 2]}, exclude: [{a: 1, b: 2}]"), "",
      "a=1 b=2", "farm.yaml: no job has a cell with a=1 and b=2"},
     {"no equals sign", project, "", "de", "farm.yaml: --set takes AXIS=VALUE[,VALUE], not 'de'"},
+    {"prerequisites come first, and only the cells that are needed", pipeline, "", "os=a",
+     "fetch awaited; build[os=a,o=1] after:1 awaited; build[os=a,o=2] after:1 awaited; "
+     "test[os=a] after:2 after:3"},
+    {"an alias agrees, and --set narrows a prerequisite", pipeline, "test", "os=bee o=2",
+     "fetch awaited; build[os=b,o=2] after:1 awaited; test[os=bee] after:2"},
+    {"a prerequisite that was chosen has all its cells", pipeline, "test build", "o=1 os=a,c",
+     "fetch awaited; build[os=a,o=1] after:1 awaited; build[os=c,o=1] after:1; test[os=a] after:2"},
+    {"--set cannot take every prerequisite away", pipeline, "test odd", "os=a o=3",
+     "fetch awaited; build[os=a,o=1] after:1 awaited; build[os=a,o=2] after:1 awaited; "
+     "test[os=a] after:2 after:3; odd[o=3]"},
+    {"after may differ by cell", pipeline, "pick", "j=odd",
+     "odd[o=3] awaited; pick[j=odd] after:1"},
     {"no default job", JOB("default: false"), "", "",
      "farm.yaml: every job has 'default: false'; name one of: j"},
 };

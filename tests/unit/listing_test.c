@@ -13,6 +13,10 @@ static bool describe_unit(const Farm__Unit *unit, void *out, GError **error G_GN
     }
     if (unit->timeout_ms)
         g_string_append_printf(out, " %dms", (int)unit->timeout_ms);
+    for (size_t i = 0; i < unit->n_needs; i++)
+        g_string_append_printf(out, " +%s=%s", unit->needs[i]->name, unit->needs[i]->value);
+    if (*unit->group)
+        g_string_append_printf(out, " @%s", unit->group);
     g_string_append_c(out, '>');
     return true;
 }
@@ -59,8 +63,16 @@ static const struct listing_case {
      "<a>line 2: the unit needs a 'name' that is a string"},
     {"an empty name", "{\"name\":\"\"}", "line 1: the unit's name is empty"},
     {"a mistyped key", "{\"nmae\":\"a\"}", "line 1: unknown key 'nmae'; did you mean 'name'?"},
-    {"a reserved key", "{\"name\":\"a\",\"group\":\"g\"}",
-     "line 1: 'group' is not supported by this version of farm"},
+    {"needs and a group", "{\"name\":\"a\",\"group\":\"g\",\"needs\":{\"p\":[\"x\",2],\"q\":true}}",
+     "<a +p=x +p=2 +q=true @g>"},
+    {"null is no group", "{\"name\":\"a\",\"group\":null}", "<a>"},
+    {"a need without a value", "{\"name\":\"a\",\"needs\":{\"p\":[]}}",
+     "line 1: 'p' in 'needs' must be a value or a list of values"},
+    {"a repeat in another group", "a\n{\"name\":\"a\",\"group\":\"g\"}",
+     "<a>line 2: unit 'a' has other settings on line 1"},
+    {"a repeat that needs what it had set",
+     "{\"name\":\"a\",\"env\":{\"X\":1}}\n{\"name\":\"a\",\"needs\":{\"X\":1}}",
+     "<a X=1>line 2: unit 'a' has other settings on line 1"},
     {"env that is not an object", "{\"name\":\"a\",\"env\":[]}", "line 1: 'env' must be an object"},
     {"null in env", "{\"name\":\"a\",\"env\":{\"X\":null}}",
      "line 1: 'X' in 'env' must be a string, a number, true or false"},
