@@ -25,6 +25,34 @@ static void fail_unknown_option(const FarmUsage *usage, const GOptionEntry *entr
         farm_fail(error, FARM_ERROR_INPUT, "%s; see `%s --help`", cause->message, usage->name);
 }
 
+static const GOptionEntry *find_entry(const GOptionEntry *entries, const char *word)
+{
+    for (const GOptionEntry *entry = entries; entry && entry->long_name && *word == '-'; entry++)
+        if (word[1] == '-' ? g_str_equal(word + 2, entry->long_name)
+                           : word[1] && word[1] == entry->short_name)
+            return entry;
+    return NULL;
+}
+
+/* GLib reads -j4 as the two options -j and -4. */
+static GStrv detach_values(const GOptionEntry *entries, char **args)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (; *args && !g_str_equal(*args, "--"); args++) {
+        const GOptionEntry *entry = find_entry(entries, *args);
+        bool takes_value = entry && entry->arg != G_OPTION_ARG_NONE;
+        if (takes_value && (*args)[1] != '-' && (*args)[2]) {
+            g_strv_builder_add_many(words, (char[]){'-', entry->short_name, '\0'}, *args + 2, NULL);
+            continue;
+        }
+        g_strv_builder_add(words, *args);
+        if (takes_value && args[1])
+            g_strv_builder_add(words, *++args);
+    }
+    g_strv_builder_addv(words, (const char **)args);
+    return g_strv_builder_end(words);
+}
+
 GStrv farm_options_parse(const FarmUsage *usage, const GOptionEntry *entries, char **args,
                          GError **error)
 {
@@ -40,7 +68,7 @@ GStrv farm_options_parse(const FarmUsage *usage, const GOptionEntry *entries, ch
     if (entries)
         g_option_context_add_main_entries(context, entries, NULL);
 
-    g_auto(GStrv) copy = g_strdupv(args);
+    g_auto(GStrv) copy = detach_values(entries, args);
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse_strv(context, &copy, &cause)) {
         fail_unknown_option(usage, entries, cause, error);

@@ -144,7 +144,15 @@ int farm_cli_artifacts(char **args, GError **error)
 typedef struct {
     FarmView *view;
     FarmJunitWriter *writer;
+    const Farm__UnitReport *unit;
 } Reporting;
+
+static bool pass_cases(const void *source, FarmRecordSink sink, void *user, GError **error)
+{
+    const Reporting *reporting = source;
+    return farm_view_each_case(reporting->view, reporting->unit,
+                               farm_unit_last_attempt(reporting->unit), sink, user, error);
+}
 
 static bool report_unit(const void *row, void *user, GError **error)
 {
@@ -154,22 +162,21 @@ static bool report_unit(const void *row, void *user, GError **error)
     const Farm__Task *telling = farm_unit_telling_attempt(unit);
     uint64_t log = state->blamed_task ? state->blamed_task : telling ? telling->id : 0;
 
-    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func(farm_message_free);
+    reporting->unit = unit;
     g_autoptr(GBytes) tail = farm_view_log_tail(
         reporting->view, state->verdict == FARM__VERDICT__PASS ? 0 : log, REPORT_TAIL_BYTES, error);
-    FarmJunitUnit suite = {farm_view_recipe(reporting->view, state->cell), state, cases, tail};
-    return tail &&
-           farm_view_each_case(reporting->view, unit, farm_unit_last_attempt(unit),
-                               farm_record_collect, cases, error) &&
-           farm_junit_writer_add_unit(reporting->writer, &suite, error);
+    FarmJunitUnit suite = {farm_view_recipe(reporting->view, state->cell), state, pass_cases,
+                           reporting, tail};
+    return tail && farm_junit_writer_add_unit(reporting->writer, &suite, error);
 }
 
 static bool report_problem(const void *row, void *user, GError **error)
 {
     const Farm__Problem *problem = row;
     Reporting *reporting = user;
-    return farm_junit_writer_add_problem(
-        reporting->writer, farm_view_recipe(reporting->view, problem->cell), problem, error);
+    return problem->is_warning ||
+           farm_junit_writer_add_problem(
+               reporting->writer, farm_view_recipe(reporting->view, problem->cell), problem, error);
 }
 
 static bool write_junit(FarmView *view, const char *path, GError **error)
@@ -184,7 +191,7 @@ static bool write_junit(FarmView *view, const char *path, GError **error)
 
     FarmFile file = {fd, path};
     g_autoptr(FarmJunitWriter) writer = farm_junit_writer_new(view->run, farm_file_write, &file);
-    Reporting reporting = {view, writer};
+    Reporting reporting = {.view = view, .writer = writer};
     return farm_view_each_unit(view, report_unit, &reporting, error) &&
            farm_view_each_problem(view, report_problem, &reporting, error) &&
            farm_junit_writer_finish(writer, error);

@@ -93,6 +93,8 @@ static bool take_signal(Following *following, GError **error)
     uint64_t number = following->view->run->number;
     farm_signals_next(following->watch->signals);
     g_clear_error(error);
+    if (following->wants_cancel && following->view->session->local)
+        farm_local_abandon_agent(following->view->session->local);
     if (following->wants_cancel && !following->view->run->cancelled)
         return farm_fail(error, FARM_ERROR_INTERRUPTED,
                          "run %" PRIu64 " may not be cancelled yet; use `farm cancel %" PRIu64 "`",
@@ -120,6 +122,10 @@ bool farm_follow(FarmView *view, const FarmWatch *watch, GError **error)
         ok = step(&following, error) ||
              (farm_error_is(*error, FARM_ERROR_INTERRUPTED) && take_signal(&following, error));
     view->session->on_absence = NULL;
+    if (!ok && farm_error_is(*error, FARM_ERROR_REFUSED)) {
+        g_prefix_error(error, "run %" PRIu64 " goes on, but ", view->run->number);
+        farm_session_advise(error);
+    }
     return ok;
 }
 

@@ -83,6 +83,7 @@ static json_t *cell_of(const Farm__Recipe *recipe)
 typedef struct {
     FarmView *view;
     FarmJsonList list;
+    bool wants_warnings;
 } Printing;
 
 static bool print_problem(const void *row, void *user, GError **error G_GNUC_UNUSED)
@@ -90,9 +91,20 @@ static bool print_problem(const void *row, void *user, GError **error G_GNUC_UNU
     const Farm__Problem *problem = row;
     Printing *printing = user;
     const Farm__Recipe *recipe = farm_view_recipe(printing->view, problem->cell);
+    if (problem->is_warning != printing->wants_warnings)
+        return true;
     farm_json_list_add(&printing->list,
                        json_pack("{ss? so ss}", "job", recipe ? recipe->job : NULL, "cell",
                                  cell_of(recipe), "message", problem->message));
+    return true;
+}
+
+static bool print_problems(FarmView *view, bool warnings, GError **error)
+{
+    Printing printing = {.view = view, .wants_warnings = warnings};
+    if (!farm_view_each_problem(view, print_problem, &printing, error))
+        return false;
+    farm_json_list_end(&printing.list);
     return true;
 }
 
@@ -151,12 +163,14 @@ static bool print_unit(const void *row, void *user, GError **error)
 
 bool farm_json_print_run(FarmView *view, GError **error)
 {
-    Printing problems = {.view = view}, units = {.view = view};
     open_object(farm_json_run_outline(view->run), "problems");
-    if (!farm_view_each_problem(view, print_problem, &problems, error))
+    if (!print_problems(view, false, error))
         return false;
-    farm_json_list_end(&problems.list);
+    fputs(", \"warnings\": ", stdout);
+    if (!print_problems(view, true, error))
+        return false;
 
+    Printing units = {.view = view};
     fputs(", \"units\": ", stdout);
     if (!farm_view_each_unit(view, print_unit, &units, error))
         return false;

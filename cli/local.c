@@ -154,6 +154,12 @@ void farm_local_dismiss_agent(FarmLocal *local)
     farm_close(&local->lifeline);
 }
 
+void farm_local_abandon_agent(FarmLocal *local)
+{
+    farm_local_dismiss_agent(local);
+    local->agent = 0;
+}
+
 static void await_coordinator(FarmLocal *local, int process)
 {
     struct pollfd ended = {.fd = process, .events = POLLIN};

@@ -22,3 +22,5 @@ bool farm_local_start_agent(FarmLocal *local, const char *run_id, uint32_t slots
 bool farm_local_tend_agent(FarmLocal *local, GError **error);
 /* Tells the agent to leave, without waiting for it. */
 void farm_local_dismiss_agent(FarmLocal *local);
+/* The same, and farm_local_leave() will not wait for it either. */
+void farm_local_abandon_agent(FarmLocal *local);

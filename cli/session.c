@@ -1,6 +1,7 @@
 #include "cli/session.h"
 
 #include "artifacts/records.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "coordinator/home.h"
 
@@ -71,10 +72,20 @@ static FarmCredentials *folder_credentials(const char *home, GError **error)
     return credentials;
 }
 
+/* `farm coordinator &` may have been the line before ours. */
+static void await_farm(const char *home)
+{
+    int64_t deadline_ms = farm_now_ms() + FIRST_PATIENCE_MS;
+    while (!farm_home_has_farm(home) && farm_now_ms() < deadline_ms)
+        g_usleep(10 * 1000);
+}
+
 static FarmCredentials *find_credentials(FarmSession *session, FarmReach reach, bool prefer_remote,
                                          GError **error)
 {
     bool has_remote = names_remote_farm(session->home);
+    if (reach == FARM_REACH_FARM && !has_remote)
+        await_farm(session->home);
     if (!prefer_remote && reach != FARM_REACH_LOCAL && farm_home_has_farm(session->home))
         return folder_credentials(session->home, error);
     if (reach != FARM_REACH_LOCAL && has_remote)

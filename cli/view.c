@@ -88,7 +88,7 @@ bool farm_view_each_unit(FarmView *view, FarmRowSink sink, void *user, GError **
 
 bool farm_view_each_problem(FarmView *view, FarmRowSink sink, void *user, GError **error)
 {
-    return view->run->n_problems == 0 ||
+    return view->run->n_problems + view->run->n_warnings == 0 ||
            farm_session_each(view->session, FARM__REQUEST__BODY_PROBLEMS,
                              FARM_FILTER(.run = view->run->number), sink, user, error);
 }

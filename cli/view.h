@@ -21,7 +21,7 @@ bool farm_view_is_done(const FarmView *view);
 /* NULL for cell 0, which stands for the whole run. */
 const Farm__Recipe *farm_view_recipe(const FarmView *view, uint32_t cell);
 
-/* Passes each Farm__UnitReport, or each Farm__Problem. */
+/* Passes each Farm__UnitReport, or each Farm__Problem, warnings included. */
 bool farm_view_each_unit(FarmView *view, FarmRowSink sink, void *user, GError **error);
 bool farm_view_each_problem(FarmView *view, FarmRowSink sink, void *user, GError **error);
 

@@ -186,6 +186,10 @@ FARM_HANDLER(farm_handle_agent)
         return farm_fail(error, FARM_ERROR_REFUSED, "this key may not serve as that host");
 
     const char *host_id = pinned ? message->pinned_run : caller->peer.key;
+    if (message->hello && farm_scheduler_was_replaced(daemon->scheduler, host_id, message->hello))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "another agent has connected with this host's key, as a cloned machine "
+                         "would; remove agent.key from one of the two, and join it anew");
     if (message->hello && !pinned &&
         !farm_daemon_name_host(daemon, host_id, message->hello->host->name, error))
         return false;

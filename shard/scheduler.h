@@ -74,6 +74,9 @@ void farm_scheduler_finish_turn(FarmScheduler *scheduler);
 
 /* Queries. */
 bool farm_scheduler_has_run(const FarmScheduler *scheduler, uint64_t number);
+/* Whether the Hello is from an agent whose place another has taken. */
+bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *host_id,
+                                 const Farm__Hello *hello);
 uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id);
 /* NULL unless the task is open. */
 const Farm__Task *farm_scheduler_find_task(const FarmScheduler *scheduler, uint64_t id);

@@ -39,7 +39,7 @@ static Farm__Verdict judge_ending(const Farm__Result *result, char **reason)
     case FARM__RESULT__ENDING__TIMED_OUT:
         return because(FARM__VERDICT__FAIL, reason, "timed out after %s", result->detail);
     case FARM__RESULT__ENDING__STOPPED:
-        return because(FARM__VERDICT__CANCELLED, reason, "stopped");
+        return because(FARM__VERDICT__CANCELLED, reason, "it was stopped on its host");
     case FARM__RESULT__ENDING__UNSTARTED:
         return because(FARM__VERDICT__BUSY, reason, "not started");
     default:

@@ -29,8 +29,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const Row *rows;
-    size_t n_rows;
+    size_t n_rows[FARM__VERDICT__ERROR + 1]; /* by verdict */
     bool flaky_fails;
     const Farm__UnitState *state; /* NULL if it stands for no unit */
     GBytes *log_tail;
@@ -178,29 +177,36 @@ static void write_properties(FarmJunitWriter *writer, const Farm__UnitState *sta
     close_element(writer);
 }
 
-static void write_suite(FarmJunitWriter *writer, const Suite *suite)
+static size_t count_rows(const Suite *suite)
 {
-    size_t failures = 0, errors = 0, skipped = 0;
-    for (size_t i = 0; i < suite->n_rows; i++) {
-        failures += is_failure(suite, &suite->rows[i]);
-        errors += suite->rows[i].verdict == FARM__VERDICT__ERROR;
-        skipped += suite->rows[i].verdict == FARM__VERDICT__SKIP;
-    }
+    size_t total = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(suite->n_rows); i++)
+        total += suite->n_rows[i];
+    return total;
+}
+
+static void open_suite(FarmJunitWriter *writer, const Suite *suite)
+{
+    size_t failures = suite->n_rows[FARM__VERDICT__FAIL] +
+                      (suite->flaky_fails ? suite->n_rows[FARM__VERDICT__FLAKY] : 0);
+    size_t errors = suite->n_rows[FARM__VERDICT__ERROR];
     writer->is_red |= failures + errors > 0;
 
     open_element(writer, "testsuite");
     write_attribute(writer, "name", suite->name);
-    write_count(writer, "tests", suite->n_rows);
+    write_count(writer, "tests", count_rows(suite));
     write_count(writer, "failures", failures);
     write_count(writer, "errors", errors);
-    write_count(writer, "skipped", skipped);
+    write_count(writer, "skipped", suite->n_rows[FARM__VERDICT__SKIP]);
     write_time(writer, suite->state ? suite->state->duration_us : 0);
     if (suite->state && has_text(suite->state->host))
         write_attribute(writer, "hostname", suite->state->host);
     if (suite->state)
         write_properties(writer, suite->state);
-    for (size_t i = 0; i < suite->n_rows; i++)
-        write_row(writer, suite, &suite->rows[i]);
+}
+
+static void close_suite(FarmJunitWriter *writer, const Suite *suite)
+{
     if (suite->log_tail && g_bytes_get_size(suite->log_tail) > 0) {
         open_element(writer, "system-out");
         write_text(writer, g_bytes_get_data(suite->log_tail, NULL),
@@ -208,6 +214,15 @@ static void write_suite(FarmJunitWriter *writer, const Suite *suite)
         close_element(writer);
     }
     close_element(writer);
+}
+
+static void write_suite_of_one(FarmJunitWriter *writer, const char *name, const Row *row)
+{
+    Suite suite = {.name = name};
+    suite.n_rows[row->verdict]++;
+    open_suite(writer, &suite);
+    write_row(writer, &suite, row);
+    close_suite(writer, &suite);
 }
 
 FarmJunitWriter *farm_junit_writer_new(const Farm__Run *run, FarmSink sink, void *user)
@@ -274,32 +289,59 @@ static Row row_of_unit(const Farm__UnitState *state, const char *name)
 }
 
 /* A skip takes all the cases to explain it. Any other verdict takes one. */
-static bool rows_explain(const GArray *rows, Farm__Verdict verdict)
+static bool rows_explain(const Suite *suite, Farm__Verdict verdict)
 {
-    size_t agreeing = 0;
-    for (size_t i = 0; i < rows->len; i++)
-        agreeing += g_array_index(rows, Row, i).verdict == verdict;
-    return agreeing > 0 && (verdict != FARM__VERDICT__SKIP || agreeing == rows->len);
+    size_t agreeing = suite->n_rows[verdict];
+    return agreeing > 0 && (verdict != FARM__VERDICT__SKIP || agreeing == count_rows(suite));
 }
 
-static GArray *rows_of(const FarmJunitUnit *unit, const char *name)
-{
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
-    for (size_t i = 0; unit->cases && i < unit->cases->len; i++) {
-        Row row = row_of_case(unit->cases->pdata[i], unit->state->verdict);
-        g_array_append_val(rows, row);
-    }
+typedef struct {
+    FarmJunitWriter *writer;
+    Suite suite;
+    const char *unit_name;
+    char *namesake_detail; /* of a first case that has the unit's name */
+} Walk;
 
-    Row own = row_of_unit(unit->state, name);
-    if (rows->len == 1 && g_str_equal(g_array_index(rows, Row, 0).name, name)) {
-        own.detail = g_array_index(rows, Row, 0).detail;
-        g_array_set_size(rows, 0);
+static bool count_case(const void *record, void *user, GError **error G_GNUC_UNUSED)
+{
+    Walk *walk = user;
+    Row row = row_of_case(record, walk->suite.state->verdict);
+    if (count_rows(&walk->suite) == 0 && g_str_equal(row.name, walk->unit_name))
+        walk->namesake_detail = g_strdup(row.detail);
+    walk->suite.n_rows[row.verdict]++;
+    return true;
+}
+
+static bool write_case(const void *record, void *user, GError **error)
+{
+    Walk *walk = user;
+    Row row = row_of_case(record, walk->suite.state->verdict);
+    write_row(walk->writer, &walk->suite, &row);
+    return check_sink(walk->writer, error);
+}
+
+static bool write_unit(Walk *walk, const FarmJunitUnit *unit, GError **error)
+{
+    Suite *suite = &walk->suite;
+    if (!unit->each_case(unit->source, count_case, walk, error))
+        return false;
+
+    Row own = row_of_unit(unit->state, walk->unit_name);
+    if (count_rows(suite) == 1 && walk->namesake_detail) {
+        own.detail = walk->namesake_detail;
+        memset(suite->n_rows, 0, sizeof suite->n_rows);
     }
-    if (rows->len == 0)
-        own.duration_us = unit->state->duration_us;
-    if (!rows_explain(rows, own.verdict))
-        g_array_append_val(rows, own);
-    return rows;
+    bool has_cases = count_rows(suite) > 0, needs_own = !rows_explain(suite, own.verdict);
+    own.duration_us = has_cases ? 0 : unit->state->duration_us;
+    suite->n_rows[own.verdict] += needs_own;
+
+    open_suite(walk->writer, suite);
+    if (has_cases && !unit->each_case(unit->source, write_case, walk, error))
+        return false;
+    if (needs_own)
+        write_row(walk->writer, suite, &own);
+    close_suite(walk->writer, suite);
+    return check_sink(walk->writer, error);
 }
 
 bool farm_junit_writer_add_unit(FarmJunitWriter *writer, const FarmJunitUnit *unit, GError **error)
@@ -308,17 +350,16 @@ bool farm_junit_writer_add_unit(FarmJunitWriter *writer, const FarmJunitUnit *un
     const char *unit_name = state->unit ? state->unit->name : "";
     g_autofree char *label = farm_recipe_label(unit->recipe);
     g_autofree char *name = g_strjoin(" ", label, unit_name, NULL);
-    g_autoptr(GArray) rows = rows_of(unit, unit_name);
     Suite suite = {
         .name = name,
-        .rows = (const Row *)rows->data,
-        .n_rows = rows->len,
         .flaky_fails = unit->recipe->flaky_fails && state->verdict == FARM__VERDICT__FLAKY,
         .state = state,
         .log_tail = unit->log_tail,
     };
-    write_suite(writer, &suite);
-    return check_sink(writer, error);
+    Walk walk = {.writer = writer, .suite = suite, .unit_name = unit_name};
+    bool ok = write_unit(&walk, unit, error);
+    g_free(walk.namesake_detail);
+    return ok;
 }
 
 bool farm_junit_writer_add_problem(FarmJunitWriter *writer, const Farm__Recipe *recipe,
@@ -327,7 +368,7 @@ bool farm_junit_writer_add_problem(FarmJunitWriter *writer, const Farm__Recipe *
     g_autofree char *label = recipe ? farm_recipe_label(recipe) : g_strdup(writer->run_name);
     g_autofree char *name = g_strdup_printf("problem %" PRIu32, problem->index);
     Row row = {.name = name, .verdict = FARM__VERDICT__ERROR, .detail = problem->message};
-    write_suite(writer, &(Suite){.name = label, .rows = &row, .n_rows = 1});
+    write_suite_of_one(writer, label, &row);
     return check_sink(writer, error);
 }
 
@@ -351,7 +392,7 @@ bool farm_junit_writer_finish(FarmJunitWriter *writer, GError **error)
 {
     if (writer->run_verdict != FARM__VERDICT__PASS && !writer->is_red) {
         Row row = row_of_run(writer->run_verdict);
-        write_suite(writer, &(Suite){.name = writer->run_name, .rows = &row, .n_rows = 1});
+        write_suite_of_one(writer, writer->run_name, &row);
     }
     xmlTextWriterEndDocument(writer->xml);
     xmlTextWriterFlush(writer->xml);

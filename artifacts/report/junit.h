@@ -1,15 +1,16 @@
 /* Writes a run as JUnit XML that is well-formed whatever the tests printed, and that is green only
- * if the run was. It streams: one unit is held at a time. */
+ * if the run was. It streams: one case is held at a time. */
 #pragma once
-#include "base/files.h"
-#include "proto/messages.h"
+#include "artifacts/records.h"
 
 typedef struct FarmJunitWriter FarmJunitWriter;
 
 typedef struct {
     const Farm__Recipe *recipe;
     const Farm__UnitState *state;
-    GPtrArray *cases; /* Farm__Case, of the last attempt */
+    /* Passes each Farm__Case of the last attempt. It is called twice, as the counts come first. */
+    bool (*each_case)(const void *source, FarmRecordSink sink, void *user, GError **error);
+    const void *source;
     GBytes *log_tail; /* raw bytes; may be NULL */
 } FarmJunitUnit;
 

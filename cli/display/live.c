@@ -17,7 +17,7 @@ struct FarmLive {
     const FarmView *view;
     FarmScreen screen;
     GString *frame;      /* written at once, so that nothing flickers */
-    size_t n_drawn;      /* lines of the last frame that the next one replaces */
+    GString *drawn;      /* the lines of the last frame that the next one replaces */
     uint64_t printed_ms; /* the run's age at the last heartbeat */
     bool said_hostless;
 };
@@ -25,15 +25,29 @@ struct FarmLive {
 FarmLive *farm_live_new(const FarmView *view, FarmScreen screen)
 {
     FarmLive *live = g_new0(FarmLive, 1);
-    *live = (FarmLive){.view = view, .screen = screen, .frame = g_string_new(NULL)};
+    *live = (FarmLive){
+        .view = view, .screen = screen, .frame = g_string_new(NULL), .drawn = g_string_new(NULL)};
     return live;
+}
+
+static struct winsize window_size(const FarmLive *live)
+{
+    struct winsize size = {0};
+    ioctl(fileno(live->screen.stream), TIOCGWINSZ, &size);
+    return size.ws_row && size.ws_col ? size : (struct winsize){.ws_row = 24, .ws_col = 80};
 }
 
 static void begin_frame(FarmLive *live)
 {
-    if (live->n_drawn > 0)
-        g_string_append_printf(live->frame, "\r\033[%zuA\033[J", live->n_drawn);
-    live->n_drawn = 0;
+    if (live->drawn->len == 0)
+        return;
+    /* A window that was made narrower has wrapped them. */
+    size_t n_rows = 0, columns = window_size(live).ws_col;
+    g_auto(GStrv) lines = g_strsplit(live->drawn->str, "\n", -1);
+    for (char **line = lines; *line; line++)
+        n_rows += (farm_text_columns(*line) + columns - 1) / columns;
+    g_string_append_printf(live->frame, "\r\033[%zuA\033[J", n_rows);
+    g_string_truncate(live->drawn, 0);
 }
 
 static void end_frame(FarmLive *live)
@@ -50,6 +64,7 @@ void farm_live_free(FarmLive *live)
     begin_frame(live);
     end_frame(live);
     g_string_free(live->frame, TRUE);
+    g_string_free(live->drawn, TRUE);
     g_free(live);
 }
 
@@ -125,9 +140,8 @@ static void add_activity(const FarmView *view, const FarmScreen *screen, GString
         farm_screen_add(screen, line, FARM_DOUBTFUL, " (attempt %u)", activity->attempt);
 }
 
-/* Returns how many lines it added. A line that wrapped could not be taken back. */
-static size_t add_state(const FarmView *view, const FarmScreen *screen, GString *text,
-                        const Farm__Progress *progress, size_t max_activity, size_t columns)
+static void add_state(const FarmView *view, const FarmScreen *screen, GString *text,
+                      const Farm__Progress *progress, size_t max_activity, size_t columns)
 {
     size_t n_shown = MIN(progress->n_activity, max_activity);
     size_t n_lines = 1 + n_shown + (n_shown < progress->n_active);
@@ -144,7 +158,6 @@ static size_t add_state(const FarmView *view, const FarmScreen *screen, GString 
         farm_text_cut_to_columns(line, columns);
         g_string_append_printf(text, "%s\n", line->str);
     }
-    return n_lines;
 }
 
 void farm_live_print_state(const FarmView *view, const FarmScreen *screen,
@@ -157,11 +170,10 @@ void farm_live_print_state(const FarmView *view, const FarmScreen *screen,
 
 static void draw_state(FarmLive *live, const Farm__Progress *progress)
 {
-    struct winsize size = {0};
-    ioctl(fileno(live->screen.stream), TIOCGWINSZ, &size);
-    int rows = size.ws_row ? size.ws_row : 24, columns = size.ws_col ? size.ws_col : 80;
-    live->n_drawn = add_state(live->view, &live->screen, live->frame, progress,
-                              CLAMP(rows / 2 - 2, 0, MAX_ACTIVITY_LINES), columns - 1);
+    struct winsize size = window_size(live);
+    add_state(live->view, &live->screen, live->drawn, progress,
+              CLAMP(size.ws_row / 2 - 2, 0, MAX_ACTIVITY_LINES), size.ws_col - 1);
+    g_string_append(live->frame, live->drawn->str);
 }
 
 /* A CI service takes a silent job for a dead one, and its reader wants to know what hangs. */

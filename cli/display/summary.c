@@ -23,12 +23,14 @@ typedef struct {
     /* Units that one failed setup kept from running are told of once. */
     Farm__UnitState *first_blocked;
     uint32_t n_blocked;
+    GHashTable *shown_tasks;
 } Summary;
 
 static void summary_clear(Summary *summary)
 {
     g_string_free(summary->line, TRUE);
     farm_message_free(summary->first_blocked);
+    g_clear_pointer(&summary->shown_tasks, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Summary, summary_clear)
 
@@ -121,6 +123,7 @@ static bool print_blocked(Summary *summary, GError **error)
                                summary->n_blocked - 1, farm_plural(summary->n_blocked - 1));
         print(summary);
     }
+    g_hash_table_add(summary->shown_tasks, g_memdup2(&unit->blamed_task, sizeof(uint64_t)));
     if (!print_log_tail(summary, unit->blamed_task, error))
         return false;
     print_hint(summary, "log",
@@ -177,8 +180,12 @@ static bool print_problem(const void *row, void *user, GError **error)
     const Farm__Problem *problem = row;
     Summary *summary = user;
     const Farm__Recipe *recipe = farm_view_recipe(summary->view, problem->cell);
+    if (problem->is_warning && g_hash_table_contains(summary->shown_tasks, &problem->task))
+        return true;
     print(summary);
-    farm_screen_heading(summary->screen, summary->line, FARM_FAULTY, "PROBLEM");
+    farm_screen_heading(summary->screen, summary->line,
+                        problem->is_warning ? FARM_DOUBTFUL : FARM_FAULTY,
+                        problem->is_warning ? "WARNING" : "PROBLEM");
     if (recipe) {
         farm_screen_unit(summary->screen, summary->line, recipe, NULL);
         g_string_append(summary->line, ": ");
@@ -187,7 +194,7 @@ static bool print_problem(const void *row, void *user, GError **error)
     print(summary);
     if (!print_log_tail(summary, problem->task, error))
         return false;
-    if (recipe)
+    if (recipe && !problem->is_warning)
         print_hint(summary, "rerun", farm_hint_rerun(summary->view, recipe, NULL));
     return true;
 }
@@ -199,9 +206,9 @@ static void print_totals(Summary *summary)
     GString *line = summary->line;
     FarmTone tone = farm_tone_of(run->verdict);
     farm_screen_heading(screen, line, tone, "Summary");
-    g_string_append_printf(line, "[%8.3fs] run %" PRIu64 ": ",
+    g_string_append_printf(line, "[%8.3fs] %srun %" PRIu64 ": ",
                            (double)MAX(run->ended_at_ms - run->submitted_at_ms, 0) / 1000,
-                           run->number);
+                           summary->view->session->hides_farm ? "local " : "", run->number);
     farm_screen_add(screen, line, tone, "%s", farm_verdict_name(run->verdict));
     g_string_append_printf(line, "; %u unit%s%s", run->n_units, farm_plural(run->n_units),
                            run->n_units ? ": " : "");
@@ -219,6 +226,7 @@ static void print_totals(Summary *summary)
 bool farm_summary_print(FarmView *view, const FarmScreen *screen, GError **error)
 {
     g_auto(Summary) summary = {.view = view, .screen = screen, .line = g_string_new(NULL)};
+    summary.shown_tasks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const Farm__Counts *counts = view->run->counts;
     bool has_trouble = counts->fail + counts->error + counts->flaky > 0;
     if ((has_trouble && !farm_view_each_unit(view, visit_unit, &summary, error)) ||
@@ -226,7 +234,7 @@ bool farm_summary_print(FarmView *view, const FarmScreen *screen, GError **error
         !farm_view_each_problem(view, print_problem, &summary, error))
         return false;
 
-    if (has_trouble || view->run->n_problems)
+    if (has_trouble || view->run->n_problems || view->run->n_warnings)
         print(&summary);
     if (farm_view_is_done(view))
         print_totals(&summary);

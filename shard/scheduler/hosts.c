@@ -114,6 +114,8 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
     if (host->incarnation == message->hello->incarnation && message->session <= host->session)
         return NULL;
 
+    if (host->incarnation != message->hello->incarnation)
+        host->replaced_incarnation = host->incarnation;
     host->in_session = true;
     host->route = *route;
     host->incarnation = message->hello->incarnation;
@@ -154,6 +156,13 @@ static Host *continue_session(FarmScheduler *scheduler, const char *host_id, con
     }
     send_reset(scheduler, route, message->session);
     return NULL;
+}
+
+bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *host_id,
+                                 const Farm__Hello *hello)
+{
+    const Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
+    return host && host->replaced_incarnation == hello->incarnation;
 }
 
 void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,

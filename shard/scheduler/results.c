@@ -107,12 +107,16 @@ static void end_setup(FarmScheduler *scheduler, const Outcome *outcome)
         if (cell->pause.until_ms <= scheduler->now.ms)
             farm_sched_pause(scheduler, &cell->pause);
     } else {
-        if (!g_ptr_array_find_with_equal_func(cell->failed_hosts, shard->host->id, g_str_equal,
-                                              NULL))
-            g_ptr_array_add(cell->failed_hosts, g_strdup(shard->host->id));
         g_free(cell->setup_failure);
         cell->setup_failure = describe_failure("setup", outcome);
         cell->setup_failure_task = outcome->task->record->id;
+        if (g_ptr_array_find_with_equal_func(cell->failed_hosts, shard->host->id, g_str_equal,
+                                             NULL))
+            return;
+        g_ptr_array_add(cell->failed_hosts, g_strdup(shard->host->id));
+        /* Other hosts may make up for it, and then nothing else would tell. */
+        if (outcome->verdict != FARM__VERDICT__CANCELLED)
+            farm_sched_warn(scheduler, cell, cell->setup_failure, cell->setup_failure_task);
     }
 }
 
@@ -138,12 +142,25 @@ static void end_list(FarmScheduler *scheduler, const Outcome *outcome, GPtrArray
 
 static void end_teardown(FarmScheduler *scheduler, const Outcome *outcome)
 {
-    if (outcome->lost ||
-        (outcome->verdict != FARM__VERDICT__FAIL && outcome->verdict != FARM__VERDICT__ERROR))
-        return;
     Cell *cell = outcome->task->shard->cell;
-    g_autofree char *message = describe_failure("teardown", outcome);
-    farm_sched_add_problem(scheduler, cell->run, cell, message, outcome->task->record->id);
+    const Farm__Task *record = outcome->task->record;
+    g_autofree char *message = NULL;
+    if (outcome->lost || outcome->verdict == FARM__VERDICT__BUSY) {
+        message = g_strdup_printf("teardown may not have run on %s", record->host);
+        if (*cell->record->recipe->teardown && (outcome->lost || outcome->task->shard->had_loss))
+            farm_sched_warn(scheduler, cell, message, 0);
+    } else if (outcome->verdict != FARM__VERDICT__PASS) {
+        message = describe_failure("teardown", outcome);
+        farm_sched_add_problem(scheduler, cell->run, cell, message, record->id);
+    }
+}
+
+static void note_trouble(FarmScheduler *scheduler, const Task *task, const char *trouble)
+{
+    Cell *cell = task->shard->cell;
+    g_autofree char *message = g_strdup_printf("not all artifacts of '%s' could be kept: %s",
+                                               task->unit->record->unit->name, trouble);
+    farm_sched_add_problem(scheduler, cell->run, cell, message, 0);
 }
 
 static void end_task(FarmScheduler *scheduler, Task *task, const Farm__Result *result,
@@ -160,6 +177,9 @@ static void end_task(FarmScheduler *scheduler, Task *task, const Farm__Result *r
     /* The host has given the shard up. */
     if (outcome.lost || result->ending == FARM__RESULT__ENDING__UNSTARTED)
         farm_sched_close_shard(scheduler, shard);
+    shard->had_loss |= outcome.lost;
+    if (task->unit && *result->trouble)
+        note_trouble(scheduler, task, result->trouble);
 
     if (task->record->kind == FARM__TASK__KIND__UNIT)
         end_attempt(scheduler, &outcome);

@@ -121,17 +121,31 @@ void farm_sched_end_listing(FarmScheduler *scheduler, Cell *cell, size_t n_liste
     mark_listed(scheduler, cell);
 }
 
-void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, const Cell *cell,
-                            const char *message, uint64_t task)
+static void save_problem(FarmScheduler *scheduler, Run *run, const Cell *cell, const char *message,
+                         uint64_t task, bool is_warning)
 {
+    run->record->n_problems += !is_warning;
+    run->record->n_warnings += is_warning;
     Farm__Problem problem = FARM__PROBLEM__INIT;
     problem.run = run->record->number;
-    problem.index = ++run->record->n_problems;
+    problem.index = run->record->n_problems + run->record->n_warnings;
     problem.cell = cell ? cell->record->index : 0;
     problem.message = (char *)message;
     problem.task = task;
+    problem.is_warning = is_warning;
     FARM_SAVE(scheduler, PROBLEM, problem, &problem);
     run->changed = true;
+}
+
+void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, const Cell *cell,
+                            const char *message, uint64_t task)
+{
+    save_problem(scheduler, run, cell, message, task, false);
+}
+
+void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task)
+{
+    save_problem(scheduler, cell->run, cell, message, task, true);
 }
 
 void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict verdict,

@@ -62,6 +62,7 @@ typedef struct {
     bool in_session, welcomed;
     FarmRoute route;
     uint64_t incarnation, session, next_in, next_out;
+    uint64_t replaced_incarnation;
     GArray *committed, *unwanted; /* task ids to tell it */
     bool owed_message;
 } Host;
@@ -75,7 +76,7 @@ typedef struct {
     uint64_t incarnation;
     GQueue tasks;           /* the open ones, oldest first */
     Task *setup, *teardown; /* while they are open */
-    bool closing;
+    bool closing, had_loss;
     bool close_sent, stop_sent;
 } Shard;
 
@@ -137,6 +138,7 @@ void farm_sched_end_cell(FarmScheduler *scheduler, Cell *cell, Farm__Verdict ver
                          const char *reason, uint64_t task);
 void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, const Cell *cell,
                             const char *message, uint64_t task);
+void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task);
 void farm_sched_settle_runs(FarmScheduler *scheduler);
 
 /* shards.c */

@@ -40,6 +40,20 @@ EOF
     assert_contains "$screen" "rerun farm run t --only held"
 }
 
+@test "a terminal that is made narrower keeps no stale progress" {
+    job_file <<<'jobs: {t: {units: [a-unit-with-quite-a-long-name], run: gate held}}'
+    open_terminal "seq 40; farm run"
+    wait_until screen_has '\] t a-unit'
+    terminal resize-window -x 30
+    wait_until screen_has '…'
+    open_gate held
+    wait_until screen_has 'status 0'
+    screen=$(terminal capture-pane -p -J -S -)
+    close_terminal
+    refute_contains "$screen" Running
+    assert_contains "$screen" Starting
+}
+
 @test "NO_COLOR is honoured, and Ctrl-C on a terminal reaches only farm" {
     job_file <<<'jobs: {t: {run: trap "echo INT" INT; gate t}}'
     open_terminal "trap : INT; NO_COLOR=1 farm run"

@@ -128,7 +128,9 @@ EOF
     start_agent a
     start_agent b
     exits 0 farm submit --json
-    assert_json '.units[0].host' '"b"'
+    assert_json '[.units[0].host, .problems, .warnings[].message]' \
+        '["b",[],"setup failed on a: exited with code 1"]'
+    assert_contains "$stderr" "WARNING t: setup failed on a"
 }
 
 @test "a folder takes one coordinator, and one agent" {
@@ -137,4 +139,28 @@ EOF
     refused "another coordinator is running" farm coordinator --listen 127.0.0.1:0
     refused "$ADDRESS" env FARM_HOME="$SCRATCH/other" farm coordinator --listen "$ADDRESS"
     refused "a FARM_HOME of its own" env FARM_HOME="$SCRATCH/agent-a" desk-agent
+}
+
+@test "a command finds a coordinator that was started on the line before" {
+    start coordinator farm coordinator --listen 127.0.0.1:0
+    exits 0 farm token --role agent
+}
+
+@test "of two agents with one key, the first is told and leaves" {
+    start_coordinator --lease 2s
+    start_agent a
+    mkdir "$SCRATCH/agent-clone"
+    cp "$SCRATCH/agent-a/agent.key" "$SCRATCH/agent-clone"
+    start_agent clone
+    finish agent-a
+    assert_contains "$stderr" "another agent has connected with this host's key"
+}
+
+@test "a teardown that died with its supervisor is a warning" {
+    job_file <<<'jobs: {t: {run: "true", teardown: gate down}}'
+    start run farm run --json
+    reached down
+    processes_like '^desk-agent supervise' | xargs kill -KILL
+    finish run
+    assert_json '[.verdict, .warnings[].message]' "[\"pass\",\"teardown may not have run on $HOSTNAME\"]"
 }

@@ -54,7 +54,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 
 @test "-j sets how many units run at once" {
     job_file <<<'jobs: {t: {units: [a, b, c, d, e], run: gate all}}'
-    start run farm run -j 3
+    start run farm run -j3
     reached all 3
     exits 0 farm show last --json
     assert_json '[.state, .verdict, (.units | map(.attempts) | add)]' '["running",null,3]'
@@ -76,6 +76,19 @@ EOF
     assert_verdicts "done=pass stuck=cancelled queued=cancelled"
     [[ -e $GATES/down ]]
     no_process_is_left
+    exits 130 farm wait last
+}
+
+@test "a second Ctrl-C leaves the teardown to finish by itself" {
+    job_file <<<'jobs: {t: {run: gate t, teardown: gate down}}'
+    start run farm run
+    reached t
+    signal INT run
+    reached down
+    signal INT run
+    finish run
+    assert_equal "$status" 130
+    open_gate down
     exits 130 farm wait last
 }
 

@@ -125,7 +125,8 @@ void sim_ledger_commit(Sim *sim, const GPtrArray *records)
             note_unit(sim, record->unit);
         else if (record->record_case == FARM__RECORD__RECORD_TASK)
             note_task(sim, record->task);
-        else if (record->record_case == FARM__RECORD__RECORD_PROBLEM)
+        else if (record->record_case == FARM__RECORD__RECORD_PROBLEM &&
+                 !record->problem->is_warning)
             g_ptr_array_add(run_of(sim, record->problem->run)->problems,
                             g_strdup(record->problem->message));
     }

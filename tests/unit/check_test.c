@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot stand in them */
 #define LIST(Type, field, item) .n_##field = 1, .field = ((Type *[]){(item)})
 
 #define DIGEST "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

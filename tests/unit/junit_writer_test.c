@@ -62,6 +62,15 @@ static FarmJunitWriter *writer_for(Farm__Verdict verdict, FarmSink sink, void *u
     return farm_junit_writer_new(&run, sink, user);
 }
 
+static bool pass_cases(const void *source, FarmRecordSink sink, void *user, GError **error)
+{
+    const GPtrArray *cases = source;
+    for (guint i = 0; cases && i < cases->len; i++)
+        if (!sink(cases->pdata[i], user, error))
+            return false;
+    return true;
+}
+
 static bool add_sample(FarmJunitWriter *writer, const Sample *sample, GError **error)
 {
     g_autoptr(Farm__Recipe) recipe = farm_message_new(&farm__recipe__descriptor);
@@ -90,7 +99,7 @@ static bool add_sample(FarmJunitWriter *writer, const Sample *sample, GError **e
         g_ptr_array_add(cases, to);
     }
     return farm_junit_writer_add_unit(
-        writer, &(FarmJunitUnit){recipe, &state, cases, sample->log_tail}, error);
+        writer, &(FarmJunitUnit){recipe, &state, pass_cases, cases, sample->log_tail}, error);
 }
 
 static GString *report_of(const Sample *sample)
