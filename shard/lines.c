@@ -4,11 +4,15 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+enum {
+    OVERLAP_BYTES = 8 * 1024,
+};
+
 struct FarmLines {
     FarmLineSink sink;
     void *user;
     GString *pending;
-    bool too_long;
+    bool too_long, wraps;
     size_t count;
 };
 
@@ -19,6 +23,11 @@ FarmLines *farm_lines_new(FarmLineSink sink, void *user)
     lines->user = user;
     lines->pending = g_string_new(NULL);
     return lines;
+}
+
+void farm_lines_wrap(FarmLines *lines)
+{
+    lines->wraps = true;
 }
 
 void farm_lines_free(FarmLines *lines)
@@ -42,6 +51,19 @@ static void end_line(FarmLines *lines)
     lines->too_long = false;
 }
 
+static void wrap_line(FarmLines *lines)
+{
+    GString *text = lines->pending;
+    const char *cr = memrchr(text->str, '\r', text->len);
+    size_t size = cr ? (size_t)(cr - text->str) : text->len;
+    g_autoptr(GString) piece = g_string_new_len(text->str, size);
+    lines->sink(&(FarmLine){piece->str, size, true, lines->count + 1}, lines->user);
+    if (cr)
+        g_string_erase(text, 0, size + 1);
+    else
+        g_string_prepend(g_string_erase(text, 0, size - OVERLAP_BYTES), "…");
+}
+
 void farm_lines_feed(FarmLines *lines, const char *data, size_t size)
 {
     while (size > 0) {
@@ -49,6 +71,12 @@ void farm_lines_feed(FarmLines *lines, const char *data, size_t size)
         size_t length = newline ? (size_t)(newline - data) : size;
         size_t room = FARM_MAX_LINE_BYTES - lines->pending->len;
         g_string_append_len(lines->pending, data, MIN(length, room));
+        if (length > room && lines->wraps) {
+            wrap_line(lines);
+            data += room;
+            size -= room;
+            continue;
+        }
         lines->too_long |= length > room;
         if (!newline)
             return;

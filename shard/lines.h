@@ -23,6 +23,10 @@ typedef struct FarmLines FarmLines;
 FarmLines *farm_lines_new(FarmLineSink sink, void *user);
 void farm_lines_free(FarmLines *lines);
 
+/* From now on, a line that is too long comes in pieces, and nothing of it is lost. A piece ends at
+ * a CR if it can; if not, the next starts with an ellipsis and the last few KiB again. */
+void farm_lines_wrap(FarmLines *lines);
+
 void farm_lines_feed(FarmLines *lines, const char *data, size_t size);
 /* Passes on a last line that has no newline. */
 void farm_lines_finish(FarmLines *lines);

@@ -344,11 +344,12 @@ static void read_between_binaries(Reader *reader, const char *text)
     if (parse_summary(reader, text, &summary))
         farm_reading_incomplete(&reader->reading, "a summary has no 'running N tests': %s", text);
 
-    /* Cargo exits 101 as well, but a pipe in the command can hide that. */
+    /* Cargo exits 101 as well, but a pipe in the command can hide that. The line may
+     * follow a test's output that had no newline. */
     static const char *const errors[] = {"error: test failed", "error: doctest failed",
                                          "error: could not compile"};
     for (size_t i = 0; i < G_N_ELEMENTS(errors); i++)
-        if (!reader->cargo_error && g_str_has_prefix(text, errors[i]))
+        if (!reader->cargo_error && strstr(text, errors[i]))
             reader->cargo_error = g_strdup(text);
 }
 

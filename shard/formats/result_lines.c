@@ -5,10 +5,12 @@
 
 #define KEYWORD "RESULT"
 #define BLANKS " \t"
+#define FAILURE KEYWORD "\\s++\\S{1,4096}+\\s++FAIL(?![^\\s:(])"
 
 typedef struct {
     FarmReading reading;
     FarmLines *lines;
+    GRegex *quoted_pattern, *hidden_pattern, *glued_pattern;
 } Reader;
 
 static Farm__Verdict verdict_of(const char *word)
@@ -30,14 +32,15 @@ static char *message_of(const char *rest)
     return g_steal_pointer(&message);
 }
 
-static void read_result(Reader *reader, const char *text, size_t line_number)
+/* Returns NONE unless the line is a result. */
+static Farm__Verdict read_result(Reader *reader, const char *text, size_t line_number)
 {
     if (!g_str_has_prefix(text, KEYWORD))
-        return;
+        return FARM__VERDICT__NONE;
     /* Any kind of space, so that a pasted no-break space cannot hide a failure. */
     const char *at = text + strlen(KEYWORD);
     if (!g_unichar_isspace(g_utf8_get_char_validated(at, -1)))
-        return;
+        return FARM__VERDICT__NONE;
     at += strspn(at, BLANKS);
     g_autofree char *name = g_strndup(at, strcspn(at, BLANKS));
     at += strlen(name);
@@ -49,25 +52,50 @@ static void read_result(Reader *reader, const char *text, size_t line_number)
         farm_reading_incomplete(&reader->reading,
                                 "line %zu has no PASS, FAIL or SKIP right after the name: %s",
                                 line_number, text);
-        return;
+        return verdict;
     }
     g_autoptr(FarmDraft) draft = farm_draft_new(name, verdict);
     g_autofree char *message = message_of(at + strlen(word));
     farm_detail_add_line(draft->message, message);
     farm_reading_emit(&reader->reading, draft);
+    return verdict;
+}
+
+/* Both streams share a pipe, so a result may land behind another's unfinished line. That cannot be
+ * told from prose about a result, so it is neither a case nor ignored. */
+static void read_piece(Reader *reader, const char *text, size_t line_number)
+{
+    if (!strstr(text, KEYWORD))
+        return;
+    Farm__Verdict verdict = read_result(reader, text, line_number);
+    const GRegex *pattern =
+        verdict == FARM__VERDICT__NONE ? reader->hidden_pattern : reader->glued_pattern;
+    if (verdict != FARM__VERDICT__FAIL && g_regex_match(pattern, text, 0, NULL) &&
+        !g_regex_match(reader->quoted_pattern, text, 0, NULL))
+        farm_reading_incomplete(&reader->reading,
+                                "line %zu has a failure that does not start it: %s", line_number,
+                                text);
 }
 
 static void read_line(FarmLine *line, void *reader)
 {
     /* After a progress bar's lone CR, a result starts the line that a person sees. */
     for (char *rest = farm_line_plain(line); rest;)
-        read_result(reader, strsep(&rest, "\r"), line->number);
+        read_piece(reader, strsep(&rest, "\r"), line->number);
 }
 
 static void *open_reader(FarmCaseSink sink, void *user)
 {
     Reader *reader = g_new(Reader, 1);
-    *reader = (Reader){{.sink = sink, .user = user}, farm_lines_new(read_line, reader)};
+    *reader = (Reader){
+        .reading = {.sink = sink, .user = user},
+        .lines = farm_lines_new(read_line, reader),
+        /* The marks of a harness, a mail, a comment and `set -x`. */
+        .quoted_pattern = farm_pattern_new("^\\s*(?:[|>]|[#+]+\\s)"),
+        .hidden_pattern = farm_pattern_new("(?:\\S\\s++|[^\\s'\"`])" FAILURE),
+        .glued_pattern = farm_pattern_new("[^\\s'\"`(]" FAILURE),
+    };
+    farm_lines_wrap(reader->lines);
     return reader;
 }
 
@@ -82,6 +110,9 @@ static Farm__Result__Flaw close_reader(void *state, char **detail)
     g_autofree Reader *reader = state;
     farm_lines_finish(reader->lines);
     farm_lines_free(reader->lines);
+    g_regex_unref(reader->quoted_pattern);
+    g_regex_unref(reader->hidden_pattern);
+    g_regex_unref(reader->glued_pattern);
     return farm_reading_end(&reader->reading, detail);
 }
 

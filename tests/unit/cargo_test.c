@@ -89,6 +89,9 @@ static const ReportRow rows[] = {
     {"a failure that only cargo tells of",
      LIBRARY ONE_PASS API "error: test failed, to rerun pass `--test api`\n",
      "pass shop a\n", FAILED, "--test api"},
+    {"and tells of behind an unfinished line",
+     LIBRARY ONE_PASS API "checking...error: test failed, to rerun pass `--test api`\n",
+     "pass shop a\n", FAILED, "--test api"},
 };
 /* clang-format on */
 

@@ -13,7 +13,16 @@ static const ReportRow rows[] = {
      "fail a: why\nskip b: why\nskip c: (x) or (y)\n", SOUND, NULL},
     {"after a lone CR", "50%\rRESULT a PASS\rRESULT b FAIL", "pass a\nfail b\n", SOUND, NULL},
     {"indented and quoted lines are not results",
-     " RESULT a FAIL\n  | RESULT b FAIL\nRESULTS c FAIL\nsaw RESULT d FAIL\n", "", SOUND, NULL},
+     " RESULT a FAIL\n  | RESULT b FAIL\nRESULTS c FAIL\n  | saw RESULT d FAIL\n"
+     "+ grep -v RESULT e FAIL\nsaw 'RESULT f FAIL'\nthe RESULT may FAILOVER\n",
+     "", SOUND, NULL},
+    {"a failure behind an unfinished line", "RESULT a PASS\n  checking b... RESULT b FAIL no\n",
+     "pass a\n", INCOMPLETE, "line 2 has a failure that does not start it:   checking b..."},
+    {"a failure behind dots", "RESULT a PASS\n..RESULT b FAIL\n", "pass a\n", INCOMPLETE, "line 2"},
+    {"a failure behind an unfinished result", "RESULT a PASS okRESULT b FAIL\n",
+     "pass a: okRESULT b FAIL\n", INCOMPLETE, "line 1"},
+    {"a message may tell of a failure", "RESULT a PASS saw RESULT b FAIL\n",
+     "pass a: saw RESULT b FAIL\n", SOUND, NULL},
     {"a cut character is repaired", "RESULT a FAIL caf\xc3\n", "fail a: caf\ufffd\n", SOUND, NULL},
     {"an unknown word", "RESULT a PASS\nRESULT b UNUSABLE\nRESULT c PASS\n", "pass a\npass c\n",
      INCOMPLETE, "line 2 has no PASS, FAIL or SKIP right after the name: RESULT b UNUSABLE"},
@@ -46,6 +55,19 @@ static void test_repaired_text_stays_within_the_limits(void **state G_GNUC_UNUSE
     assert_contains(report->cases->str, "xxx…\npass b\n");
 }
 
+static void test_a_very_long_line_hides_nothing(void **state G_GNUC_UNUSED)
+{
+    for (size_t length = 64 * 1024 - 16; length < 64 * 1024 + 2; length++) {
+        g_autofree char *dots = g_strnfill(length, '.');
+        g_autofree char *input =
+            g_strdup_printf("%s\rRESULT a FAIL\n%sRESULT b FAIL\n", dots, dots);
+        g_autoptr(ReadReport) report = read_report("result-lines", input, -1);
+        assert_string_equal(report->cases->str, "fail a\n");
+        assert_int_equal(report->flaw, INCOMPLETE);
+        assert_contains(report->detail, "line 2");
+    }
+}
+
 static void test_formats_are_found_by_name(void **state G_GNUC_UNUSED)
 {
     g_autofree const char **names = farm_format_names();
@@ -64,6 +86,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_nul_does_not_end_a_line),
         cmocka_unit_test(test_repaired_text_stays_within_the_limits),
+        cmocka_unit_test(test_a_very_long_line_hides_nothing),
         cmocka_unit_test(test_formats_are_found_by_name),
     };
     return run_table(rows, test_row) + cmocka_run_group_tests(tests, NULL, NULL);
