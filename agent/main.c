@@ -13,6 +13,7 @@
 #include <sys/utsname.h>
 
 #define PROGRAM "desk-agent"
+#define NAME_FILE "name"
 
 typedef struct {
     char *token, *name, *slots;
@@ -49,7 +50,7 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
         {"join", 0, 0, G_OPTION_ARG_FILENAME, &arguments->token,
          "Join with a token from `farm token --role agent`", "TOKEN"},
         {"name", 0, 0, G_OPTION_ARG_FILENAME, &arguments->name,
-         "The host's name in the farm (default: its hostname)", "NAME"},
+         "The host's name in the farm (default: its last, or else the hostname)", "NAME"},
         {"slots", 0, 0, G_OPTION_ARG_FILENAME, &arguments->slots,
          "How many units to run at once (default: one a processor)", "N"},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->labels,
@@ -112,6 +113,20 @@ static int lock_local_home(const char *coordinator_home, char **home, GError **e
     }
 }
 
+static void recall_name(const char *home, Farm__Host *host)
+{
+    g_autofree char *path = g_build_filename(home, NAME_FILE, NULL);
+    g_autofree char *name = NULL;
+    if (g_file_get_contents(path, &name, NULL, NULL) && farm_name_check(g_strstrip(name), NULL))
+        farm_message_set_text(&host->name, name);
+}
+
+static bool remember_name(const char *home, const Farm__Host *host, GError **error)
+{
+    g_autofree char *path = g_build_filename(home, NAME_FILE, NULL);
+    return farm_write_durably(path, host->name, error);
+}
+
 static FarmCredentials *find_credentials(const Arguments *arguments, const char *home,
                                          const char *name, GError **error)
 {
@@ -136,8 +151,10 @@ static bool serve(const Arguments *arguments, GError **error)
     if (lock < 0)
         return false;
 
+    if (!arguments->name)
+        recall_name(home, host);
     g_autoptr(FarmCredentials) credentials = find_credentials(arguments, home, host->name, error);
-    return credentials &&
+    return credentials && (arguments->coordinator_home || remember_name(home, host, error)) &&
            farm_agent_serve(&(FarmAgentOptions){home, credentials, host, arguments->pinned_run},
                             error);
 }
