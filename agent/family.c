@@ -19,6 +19,7 @@ enum {
 
 typedef struct {
     pid_t pid, parent;
+    char state;
 } Process;
 
 void farm_family_adopt_orphans(void)
@@ -33,13 +34,15 @@ bool farm_family_exists(void)
 }
 
 /* The file reads "PID (NAME) STATE PARENT ...", and NAME may hold anything. */
-static pid_t parent_of(const char *pid)
+static Process read_process(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%s/stat", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
     g_auto(FarmFd) fd = open(path, O_RDONLY | O_CLOEXEC);
     char text[256] = "";
     const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+    if (!name_end || strlen(name_end) <= 4)
+        return (Process){.pid = pid};
+    return (Process){pid, (pid_t)strtol(name_end + 4, NULL, 10), name_end[2]};
 }
 
 /* /proc/PID/task/TID/children would be quicker, but many kernels are built without it. */
@@ -50,7 +53,7 @@ static GArray *list_processes(void)
     for (const char *name; proc && (name = g_dir_read_name(proc));) {
         if (!g_ascii_isdigit(*name))
             continue;
-        Process process = {(pid_t)strtol(name, NULL, 10), parent_of(name)};
+        Process process = read_process((pid_t)strtol(name, NULL, 10));
         g_array_append_val(processes, process);
     }
     return processes;
@@ -82,6 +85,17 @@ static GArray *list_descendants(const pid_t *spared, size_t n_spared)
         }
     }
     return g_array_remove_index(family, 0);
+}
+
+bool farm_family_is_busy(void)
+{
+    g_autoptr(GArray) family = list_descendants(NULL, 0);
+    for (guint i = 0; i < family->len; i++) {
+        char state = read_process(g_array_index(family, pid_t, i)).state;
+        if (state == 'R' || state == 'D' || !state)
+            return true;
+    }
+    return false;
 }
 
 size_t farm_family_signal(int signal)

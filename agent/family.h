@@ -10,6 +10,9 @@ void farm_family_adopt_orphans(void);
 /* Whether any child exists, be it dead and unreaped. Far cheaper than the functions below. */
 bool farm_family_exists(void);
 
+/* Whether a descendant is running, or waits for a processor or a disk. */
+bool farm_family_is_busy(void);
+
 /* Signals every descendant, and returns how many took the signal. */
 size_t farm_family_signal(int signal);
 

@@ -16,7 +16,9 @@
 enum {
     READ_BYTES = 64 * 1024,
     /* A `tee` behind a process substitution outlives its shell by a moment. */
-    SETTLE_MS = 100,
+    QUIET_MS = 100,
+    /* On a loaded host it may be silent only because it waits for a processor. */
+    BUSY_QUIET_MS = 1000,
     LARGEST_PIPE_BYTES = 1024 * 1024,
 };
 
@@ -24,6 +26,7 @@ typedef struct {
     FarmSlot *slot;
     const FarmCommand *command;
     struct pollfd pipes[2]; /* standard output, and standard error if that is apart */
+    int64_t heard_ms[2];    /* when each last gave bytes */
     int64_t started_us;
     pid_t pid;
     bool exited;
@@ -52,6 +55,13 @@ static bool start(Running *running, GError **error)
                            .n_fds = 3};
         running->pid = farm_spawn(&spawn, error);
     }
+    /* A failed spawn does not say whether the program or the folder is at fault. */
+    if (running->pid < 0 && access(running->slot->workspace, X_OK) < 0) {
+        int cause = errno;
+        g_clear_error(error);
+        errno = cause;
+        farm_fail_errno(error, "cannot enter the workspace %s", running->slot->workspace);
+    }
     running->pipes[0].fd = output[0];
     running->pipes[1].fd = errors[0];
     farm_close(&output[1]);
@@ -76,6 +86,7 @@ static size_t carry_output(Running *running)
         farm_task_log_write(command->log, buffer, size);
         if (i == 0 && command->read)
             command->read(command->reader, buffer, size);
+        running->heard_ms[i] = farm_now_ms();
         carried += size;
     }
     return carried;
@@ -107,16 +118,18 @@ static bool has_open_pipe(const Running *running)
     return running->pipes[0].fd >= 0 || running->pipes[1].fd >= 0;
 }
 
+static int poll_output(Running *running)
+{
+    running->pipes[0].events = running->pipes[1].events = POLLIN;
+    return poll(running->pipes, G_N_ELEMENTS(running->pipes), 0);
+}
+
 /* Bounded, as a server that `setup` left running may never stop writing. */
 static void drain(Running *running)
 {
     size_t drained = 0;
-    while (has_open_pipe(running) && drained < 2 * LARGEST_PIPE_BYTES) {
-        running->pipes[0].events = running->pipes[1].events = POLLIN;
-        if (poll(running->pipes, G_N_ELEMENTS(running->pipes), 0) <= 0)
-            return;
+    while (has_open_pipe(running) && drained < 2 * LARGEST_PIPE_BYTES && poll_output(running) > 0)
         drained += carry_output(running);
-    }
 }
 
 static int signal_named(const char *name)
@@ -138,11 +151,46 @@ static void stop(Running *running)
         attend(running, deadline_ms);
 }
 
-static void settle(Running *running)
+static bool may_print_more(const Running *running)
 {
-    int64_t deadline_ms = farm_now_ms() + SETTLE_MS;
-    while (has_open_pipe(running) && farm_family_exists() && farm_now_ms() < deadline_ms)
-        attend(running, deadline_ms);
+    return has_open_pipe(running) && farm_family_exists();
+}
+
+/* Waits for output that is still on its way. Returns false if `limit_ms` passed before it ended. */
+static bool settle(Running *running, int64_t limit_ms)
+{
+    int64_t exited_ms = farm_now_ms(), deadline_ms = exited_ms + limit_ms;
+    for (int64_t now_ms; may_print_more(running) && (now_ms = farm_now_ms()) < deadline_ms;) {
+        int64_t heard_ms = MAX(exited_ms, MAX(running->heard_ms[0], running->heard_ms[1]));
+        int64_t until_ms = heard_ms + QUIET_MS;
+        if (now_ms >= until_ms) {
+            /* In this order, since a writer may go to sleep on the pipe that it has just filled. */
+            bool is_busy = now_ms < heard_ms + BUSY_QUIET_MS && farm_family_is_busy();
+            if (!is_busy && poll_output(running) <= 0)
+                return true;
+            until_ms = now_ms + QUIET_MS;
+        }
+        attend(running, MIN(until_ms, deadline_ms));
+        if (farm_slot_must_stop(running->slot))
+            deadline_ms = MIN(deadline_ms, now_ms + QUIET_MS);
+    }
+    return !may_print_more(running);
+}
+
+static void settle_after_exit(Running *running, Farm__Result *result)
+{
+    const FarmCommand *command = running->command;
+    int64_t grace_ms = (int64_t)running->slot->opening->recipe->stop_grace_ms;
+    int64_t exited_ms = farm_now_ms();
+    /* The servers that `setup` starts are meant to go on. */
+    int64_t limit_ms = command->kind == FARM__TASK__KIND__SETUP ? 0 : grace_ms;
+    /* What is read may have fallen silent long ago, while standard error kept us waiting. */
+    bool is_cut = !settle(running, MAX(limit_ms, QUIET_MS)) && running->pipes[0].fd >= 0 &&
+                  running->heard_ms[0] > exited_ms + (farm_now_ms() - exited_ms) / 2;
+    if (is_cut && command->read)
+        farm_result_set_flaw(result, FARM__RESULT__FLAW__INCOMPLETE,
+                             "a process that it left behind was still printing when it was killed, "
+                             "after `stop.grace`");
 }
 
 static void describe_exit(int status, Farm__Result *result)
@@ -170,7 +218,7 @@ static void see_through(Running *running, Farm__Result *result)
 
     if (running->exited) {
         describe_exit(running->status, result);
-        settle(running);
+        settle_after_exit(running, result);
     } else if (farm_now_ms() >= deadline_ms) {
         result->ending = FARM__RESULT__ENDING__TIMED_OUT;
         result->detail = farm_duration_text(command->timeout_ms);

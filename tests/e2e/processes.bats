@@ -77,7 +77,8 @@ sleepers_are() {
     start run farm run --json
     wait_until sleepers_are 3
     first=$(processes_like '^sleep 1001$')
-    processes_like '^desk-agent supervise' | xargs kill -KILL
+    # The agent may kill the runner before we do.
+    processes_like '^desk-agent supervise' | xargs kill -KILL || true
     reached unit 2
     has_ended "$first"
     open_gate unit
@@ -117,4 +118,32 @@ EOF
     exits 0 farm run
     # Signals 32 and 33 are glibc's own.
     assert_equal "$(farm logs last t | sed 's/\t0*\(180000000\)\?$//' | xargs)" "0 1 2 SigBlk: SigIgn:"
+}
+
+@test "output that is still on its way when the unit exits is waited for" {
+    cat >stamped <<'EOF'
+exec > >(while read -r line; do echo "$line ($(date +%T; sleep 0.002))"; done)
+for i in {1..300}; do echo "RESULT t$i PASS"; done
+echo 'RESULT last FAIL'
+EOF
+    job_file <<<'jobs: {t: {format: result-lines, run: bash stamped, stop: {grace: 1m}}}'
+    exits 1 farm run --json
+    assert_json '.units[0].reason' '"1 of 301 cases failed"'
+}
+
+@test "a leftover process that never stops printing spoils only a report that it prints into" {
+    job_file <<'EOF'
+x-job: &job {stop: {grace: 300ms}}
+jobs:
+  lines: {<<: *job, format: result-lines, run: echo RESULT a PASS; yes &}
+  listed: {<<: *job, list: yes a &, run: "true"}
+  exit: {<<: *job, run: yes &}
+  tap: {<<: *job, format: tap, run: echo 1..1; echo ok; yes >&2 &}
+  silent: {format: result-lines, run: echo RESULT a PASS; sleep 1001 &, stop: {grace: 1h}}
+  server: {setup: yes &, run: "true", stop: {grace: 1h}}
+EOF
+    exits 2 farm run --json
+    assert_verdicts "lines=error exit=pass tap=pass silent=pass server=pass"
+    assert_contains "$(jq '.units[0].reason' <<<"$output")" "still printing"
+    assert_contains "$(jq '.problems' <<<"$output")" "still printing"
 }
