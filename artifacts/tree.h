@@ -23,7 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmTreeBuilder, farm_tree_builder_free)
 /* Adds what is at `source` under the relative path `name`, and all below it if it is a folder. An
  * empty name adds a folder's contents at the top. Symlinks are kept as symlinks; sockets, pipes
  * and devices are left out. Folders of one name merge, and adding a source again under the same
- * name changes nothing. Any other clash, or a name that leads outside, is FARM_ERROR_INPUT. */
+ * name changes nothing. Any other clash, or a name that leads outside, is FARM_ERROR_INPUT. After
+ * an error, all else that is in the folder has still been added. */
 bool farm_tree_builder_add(FarmTreeBuilder *builder, const char *source, const char *name,
                            GError **error);
 /* Whether a file could be added under this name without clashing with what was added before. */

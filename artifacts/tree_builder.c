@@ -98,13 +98,13 @@ static bool add_all(FarmTreeBuilder *builder, const char *source, const char *na
     g_autoptr(GPtrArray) children = farm_entry_names_in(source, error);
     if (!children)
         return false;
+    bool ok = true;
     for (size_t i = 0; i < children->len; i++) {
         g_autofree char *child_source = g_build_filename(source, children->pdata[i], NULL);
         g_autofree char *child_name = g_build_filename(name, children->pdata[i], NULL);
-        if (!add_all(builder, child_source, child_name, error))
-            return false;
+        ok &= add_all(builder, child_source, child_name, farm_first_error(error));
     }
-    return true;
+    return ok;
 }
 
 bool farm_tree_builder_add(FarmTreeBuilder *builder, const char *source, const char *name,

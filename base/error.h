@@ -22,6 +22,13 @@ typedef enum {
 bool farm_fail(GError **error, FarmErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool farm_fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* For work that goes on after a failure: where a call may put its error, so that the first stays.
+ */
+static inline GError **farm_first_error(GError **first)
+{
+    return first && !*first ? first : NULL;
+}
+
 bool farm_error_is(const GError *error, FarmErrorCode code);
 
 /* A line on standard error with the time, for the daemons. */

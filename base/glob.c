@@ -132,6 +132,7 @@ bool farm_glob_covers(const char *glob, const char *path)
 typedef struct {
     const char *root;
     GHashTable *found;
+    GError **trouble;
 } Search;
 
 /* The one name that this part matches, or NULL if it has wildcards. */
@@ -151,21 +152,21 @@ static char *place_of(const Search *search, const char *path)
     return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(search->root, path, NULL);
 }
 
-/* After a call failed: true if there is just nothing there. */
-static bool accept_absence(const char *place, GError **error)
+/* After a call failed. It is no trouble if there is just nothing there. */
+static void note_failure(Search *search, const char *place)
 {
-    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG ||
-           farm_fail_errno(error, "cannot read %s", place);
+    if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENAMETOOLONG)
+        farm_fail_errno(farm_first_error(search->trouble), "cannot read %s", place);
 }
 
-static bool keep_if_present(Search *search, const char *path, GError **error)
+static void keep_if_present(Search *search, const char *path)
 {
     g_autofree char *place = place_of(search, path);
     struct stat status;
     if (lstat(place, &status) < 0)
-        return accept_absence(place, error);
-    g_hash_table_add(search->found, g_strdup(*path ? path : "."));
-    return true;
+        note_failure(search, place);
+    else
+        g_hash_table_add(search->found, g_strdup(*path ? path : "."));
 }
 
 static bool is_real_folder(const Search *search, const char *path)
@@ -175,72 +176,71 @@ static bool is_real_folder(const Search *search, const char *path)
     return lstat(place, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool search_from(Search *search, const char *path, char **parts, GError **error);
+static void search_from(Search *search, const char *path, char **parts);
 
-static bool search_child(Search *search, const char *path, const char *name, char **parts,
-                         GError **error)
+static void search_child(Search *search, const char *path, const char *name, char **parts)
 {
     g_autofree char *child = g_build_filename(path, name, NULL);
-    if (!is_any_depth(*parts))
-        return !wildcard_matches(*parts, name, FNM_PERIOD) ||
-               search_from(search, child, parts + 1, error);
-    if (*name == '.')
-        return true;
-    if (is_real_folder(search, child))
-        return search_from(search, child, parts, error);
-    return parts[1] || keep_if_present(search, child, error);
+    if (!is_any_depth(*parts)) {
+        if (wildcard_matches(*parts, name, FNM_PERIOD))
+            search_from(search, child, parts + 1);
+    } else if (*name != '.' && is_real_folder(search, child)) {
+        search_from(search, child, parts);
+    } else if (*name != '.' && !parts[1]) {
+        keep_if_present(search, child);
+    }
 }
 
-static bool search_children(Search *search, const char *path, char **parts, GError **error)
+static void search_children(Search *search, const char *path, char **parts)
 {
     g_autofree char *place = place_of(search, path);
     g_autofree struct dirent **entries = NULL;
     int count = scandir(place, &entries, NULL, NULL);
     if (count < 0)
-        return accept_absence(place, error);
-
-    bool ok = true;
+        note_failure(search, place);
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        if (ok && !g_str_equal(name, ".") && !g_str_equal(name, ".."))
-            ok = search_child(search, path, name, parts, error);
+        if (!g_str_equal(name, ".") && !g_str_equal(name, ".."))
+            search_child(search, path, name, parts);
         free(entries[i]);
     }
-    return ok;
 }
 
 /* Finds what the remaining parts match below `path`, which is empty for the root. */
-static bool search_from(Search *search, const char *path, char **parts, GError **error)
+static void search_from(Search *search, const char *path, char **parts)
 {
-    if (!*parts)
-        return keep_if_present(search, path, error);
+    if (!*parts) {
+        keep_if_present(search, path);
+        return;
+    }
 
     g_autofree char *name = plain_name(*parts);
     if (name) {
         g_autofree char *child = g_build_filename(path, name, NULL);
-        return search_from(search, child, parts + 1, error);
+        search_from(search, child, parts + 1);
+        return;
     }
 
     while (is_any_depth(parts[0]) && is_any_depth(parts[1]))
         parts++;
     /* A lone `**` means what is in the root, and not the root too. */
-    bool may_skip_part = is_any_depth(*parts) && (*path || parts[1]);
-    if (may_skip_part && !search_from(search, path, parts + 1, error))
-        return false;
-    return search_children(search, path, parts, error);
+    if (is_any_depth(*parts) && (*path || parts[1]))
+        search_from(search, path, parts + 1);
+    search_children(search, path, parts);
 }
 
-GPtrArray *farm_glob_find(const char *root, char *const *globs, size_t n_globs, GError **error)
+GPtrArray *farm_glob_find_readable(const char *root, char *const *globs, size_t n_globs,
+                                   GError **trouble)
 {
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Search search = {root, found};
+    Search search = {root, found, trouble};
     for (size_t i = 0; i < n_globs; i++) {
         g_autoptr(GPtrArray) alternatives = alternatives_of(globs[i]);
         for (size_t j = 0; j < alternatives->len; j++) {
             const char *glob = alternatives->pdata[j];
             g_auto(GStrv) parts = split_parts(glob);
-            if (*glob && !search_from(&search, g_path_is_absolute(glob) ? "/" : "", parts, error))
-                return NULL;
+            if (*glob)
+                search_from(&search, g_path_is_absolute(glob) ? "/" : "", parts);
         }
     }
 
@@ -249,6 +249,16 @@ GPtrArray *farm_glob_find(const char *root, char *const *globs, size_t n_globs, 
     for (GList *item = sorted; item; item = item->next)
         g_ptr_array_add(paths, g_strdup(item->data));
     return paths;
+}
+
+GPtrArray *farm_glob_find(const char *root, char *const *globs, size_t n_globs, GError **error)
+{
+    GError *trouble = NULL;
+    g_autoptr(GPtrArray) paths = farm_glob_find_readable(root, globs, n_globs, &trouble);
+    if (!trouble)
+        return g_steal_pointer(&paths);
+    g_propagate_error(error, trouble);
+    return NULL;
 }
 
 bool farm_glob_matches_name(const char *pattern, const char *name)

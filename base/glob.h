@@ -18,6 +18,9 @@ bool farm_glob_covers(const char *glob, const char *path);
  * are relative to `root`, except that an absolute glob gives absolute paths. `**` never follows a
  * symlink. A glob that matches nothing is no error; a folder that cannot be read is. */
 GPtrArray *farm_glob_find(const char *root, char *const *globs, size_t n_globs, GError **error);
+/* The same, but passes over what cannot be read, and sets `*trouble` to the first such cause. */
+GPtrArray *farm_glob_find_readable(const char *root, char *const *globs, size_t n_globs,
+                                   GError **trouble);
 
 /* Whether a unit's name is the pattern itself, or matches it with `*` standing for any text, '/'
  * included. Braces are plain here. */

@@ -129,7 +129,8 @@ static bool read_results(Draft *draft, const FarmYaml *node, GError **error)
 static bool read_artifacts(Draft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    return store_words(farm_read_globs(node, error), &recipe->artifacts, &recipe->n_artifacts);
+    return store_words(farm_read_project_globs(node, error), &recipe->artifacts,
+                       &recipe->n_artifacts);
 }
 
 static bool read_timeout(Draft *draft, const FarmYaml *node, GError **error)

@@ -1,12 +1,7 @@
 /* One attempt at a unit: its command, its report and its artifacts. */
 #include "agent/supervisor/slot.h"
 
-#include "artifacts/tree.h"
 #include "shard/formats/format.h"
-
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
 
 typedef struct {
     FarmTask *task;
@@ -15,7 +10,7 @@ typedef struct {
     FarmBlobWriter *cases; /* from the first case */
     GError *cases_failure;
     GStrv report_globs, artifact_globs;
-    GHashTable *old_reports, *old_artifacts;
+    FarmStamps *old_files;
 } Attempt;
 
 static void attempt_clear(Attempt *attempt)
@@ -24,8 +19,7 @@ static void attempt_clear(Attempt *attempt)
     g_clear_error(&attempt->cases_failure);
     g_strfreev(attempt->report_globs);
     g_strfreev(attempt->artifact_globs);
-    g_clear_pointer(&attempt->old_reports, g_hash_table_unref);
-    g_clear_pointer(&attempt->old_artifacts, g_hash_table_unref);
+    farm_stamps_free(attempt->old_files);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
@@ -39,28 +33,25 @@ static void take_case(const Farm__Case *test_case, void *user)
         farm_blob_writer_add(attempt->cases, test_case, &attempt->cases_failure);
 }
 
-static bool note_old_files(Attempt *attempt, GError **error)
+static void note_old_files(Attempt *attempt)
 {
     static char *const default_reports[] = {"$FARM_OUT/*.xml"};
     const Farm__Recipe *recipe = attempt->recipe;
-    FarmSlot *slot = attempt->task->slot;
     GStrv env = attempt->task->env;
 
+    attempt->old_files = farm_stamps_new(attempt->task->slot);
     if (attempt->format->source == FARM_SOURCE_FILES) {
         attempt->report_globs =
             recipe->n_results > 0
                 ? farm_environment_expand_globs(env, recipe->results, recipe->n_results)
                 : farm_environment_expand_globs(env, default_reports, 1);
-        attempt->old_reports = farm_stamps_take(slot->workspace, attempt->report_globs, error);
-        if (!attempt->old_reports)
-            return false;
+        farm_stamps_take(attempt->old_files, attempt->report_globs, FARM_LINKS_FOLLOWED);
     }
-    if (recipe->n_artifacts == 0)
-        return true;
-    attempt->artifact_globs =
-        farm_environment_expand_globs(env, recipe->artifacts, recipe->n_artifacts);
-    attempt->old_artifacts = farm_stamps_take(slot->workspace, attempt->artifact_globs, error);
-    return attempt->old_artifacts != NULL;
+    if (recipe->n_artifacts > 0) {
+        attempt->artifact_globs =
+            farm_environment_expand_globs(env, recipe->artifacts, recipe->n_artifacts);
+        farm_stamps_take(attempt->old_files, attempt->artifact_globs, FARM_LINKS_KEPT);
+    }
 }
 
 static void close_reader(Attempt *attempt, void *reader, const char *file)
@@ -123,18 +114,21 @@ static void read_report(Attempt *attempt, const char *path)
     close_reader(attempt, feeding.reader, name);
 }
 
-static bool read_reports(Attempt *attempt, GError **error)
+static void read_reports(Attempt *attempt)
 {
     const char *workspace = attempt->task->slot->workspace;
-    g_autoptr(GPtrArray) paths = farm_stamps_find_files(workspace, attempt->report_globs, error);
-    if (!paths)
-        return false;
+    g_autoptr(GError) unreadable = NULL;
+    g_autoptr(GPtrArray) paths =
+        farm_stamps_find_files(workspace, attempt->report_globs, FARM_LINKS_FOLLOWED, &unreadable);
+    if (unreadable)
+        farm_result_set_flaw(attempt->task->result, FARM__RESULT__FLAW__INCOMPLETE,
+                             unreadable->message);
 
     size_t n_read = 0;
     for (guint i = 0; i < paths->len; i++) {
         g_autofree char *path = g_canonicalize_filename(paths->pdata[i], workspace);
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-            !farm_stamps_match(attempt->old_reports, workspace, paths->pdata[i])) {
+            !farm_stamps_match(attempt->old_files, paths->pdata[i])) {
             read_report(attempt, path);
             n_read++;
         }
@@ -144,59 +138,6 @@ static bool read_reports(Attempt *attempt, GError **error)
                              attempt->recipe->n_results > 0
                                  ? "it wrote no report that `results` matches"
                                  : "it wrote no .xml report in $FARM_OUT");
-    return true;
-}
-
-/* Units share a workspace, so one must not be credited with what another left there. */
-static bool is_leftover(const Attempt *attempt, const char *path)
-{
-    FarmSlot *slot = attempt->task->slot;
-    return farm_stamps_match(attempt->old_artifacts, slot->workspace, path) &&
-           g_hash_table_contains(slot->written_by_units, path);
-}
-
-static bool add_from_workspace(Attempt *attempt, FarmTreeBuilder *builder, const char *path,
-                               GError **error)
-{
-    FarmSlot *slot = attempt->task->slot;
-    if (!farm_stamps_match(attempt->old_artifacts, slot->workspace, path))
-        g_hash_table_add(slot->written_by_units, g_strdup(path));
-
-    g_autofree char *source = g_canonicalize_filename(path, slot->workspace);
-    g_autofree char *inside = g_strconcat(slot->workspace, "/", NULL);
-    g_autofree char *in_out = g_strconcat(attempt->task->out_folder, "/", NULL);
-    if (g_str_has_prefix(source, in_out))
-        return true;
-    if (!g_str_has_prefix(source, inside))
-        return farm_fail(error, FARM_ERROR_INPUT, "%s is outside the workspace", path);
-
-    const char *relative = source + strlen(inside);
-    g_autofree char *name = farm_tree_builder_is_free(builder, relative)
-                                ? g_strdup(relative)
-                                : g_build_filename("workspace", relative, NULL);
-    return farm_tree_builder_add(builder, source, name, error);
-}
-
-static bool collect_artifacts(Attempt *attempt, GError **error)
-{
-    FarmTask *task = attempt->task;
-    g_autoptr(FarmTreeBuilder) builder = farm_tree_builder_new(task->blobs);
-    /* The usual, empty folder costs one call this way; and the unit may have removed it. */
-    if (rmdir(task->out_folder) < 0 && errno != ENOENT &&
-        !farm_tree_builder_add(builder, task->out_folder, "", error))
-        return false;
-
-    if (attempt->artifact_globs) {
-        g_autoptr(GPtrArray) paths =
-            farm_stamps_find_files(task->slot->workspace, attempt->artifact_globs, error);
-        if (!paths)
-            return false;
-        for (guint i = 0; i < paths->len; i++)
-            if (!is_leftover(attempt, paths->pdata[i]) &&
-                !add_from_workspace(attempt, builder, paths->pdata[i], error))
-                return false;
-    }
-    return farm_tree_builder_finish(builder, &task->result->artifacts, error);
 }
 
 static bool keep_cases(Attempt *attempt, GError **error)
@@ -206,7 +147,8 @@ static bool keep_cases(Attempt *attempt, GError **error)
             farm_blob_writer_finish(attempt->cases, &attempt->cases_failure);
     if (!attempt->cases_failure)
         return true;
-    g_propagate_error(error, g_steal_pointer(&attempt->cases_failure));
+    g_propagate_prefixed_error(error, g_steal_pointer(&attempt->cases_failure),
+                               "cannot keep its results: ");
     return false;
 }
 
@@ -221,11 +163,11 @@ bool farm_attempt_run(FarmTask *task, const Farm__Unit *unit, GError **error)
                          recipe->format);
 
     task->result->case_counts = farm_message_new(&farm__counts__descriptor);
-    if (!note_old_files(&attempt, error) || !run_command(&attempt, unit, error))
+    note_old_files(&attempt);
+    if (!run_command(&attempt, unit, error))
         return false;
-    if ((!attempt.report_globs || read_reports(&attempt, error)) && keep_cases(&attempt, error) &&
-        collect_artifacts(&attempt, error))
-        return true;
-    g_prefix_error(error, "cannot keep its results: ");
-    return false;
+    if (attempt.report_globs)
+        read_reports(&attempt);
+    farm_collect_artifacts(task, attempt.artifact_globs, attempt.old_files);
+    return keep_cases(&attempt, error);
 }

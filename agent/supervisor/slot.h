@@ -24,6 +24,7 @@ typedef struct {
     pid_t runner;                 /* while there is one, it reads the orders */
     int setup_output;             /* still open in the processes that `setup` left running */
     GHashTable *written_by_units; /* paths of artifacts; filled in the runner */
+    int watcher;                  /* the runner's inotify descriptor, or -1 */
 } FarmSlot;
 
 /* slot.c */
@@ -76,12 +77,24 @@ bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *
                       GError **error);
 
 /* stamps.c: tells which files were written during an attempt. */
+typedef enum {
+    FARM_LINKS_KEPT,
+    FARM_LINKS_FOLLOWED, /* and a file that has several names is found under the first */
+} FarmLinks;
 /* The files that the globs match in the workspace, those below matching folders included, sorted.
+ * What cannot be read is passed over, and the first such cause goes to `*trouble`, if that is
+ * unset.
  */
-GPtrArray *farm_stamps_find_files(const char *workspace, GStrv globs, GError **error);
-/* Returns once any later write would give those files another stamp. */
-GHashTable *farm_stamps_take(const char *workspace, GStrv globs, GError **error);
-bool farm_stamps_match(GHashTable *stamps, const char *workspace, const char *path);
+GPtrArray *farm_stamps_find_files(const char *workspace, GStrv globs, FarmLinks links,
+                                  GError **trouble);
+
+/* Only one may exist at a time. */
+typedef struct FarmStamps FarmStamps;
+FarmStamps *farm_stamps_new(FarmSlot *slot);
+void farm_stamps_free(FarmStamps *stamps);
+void farm_stamps_take(FarmStamps *stamps, GStrv globs, FarmLinks links);
+/* Whether the file was there when the stamps were taken, and has not been written since. */
+bool farm_stamps_match(FarmStamps *stamps, const char *path);
 
 /* task.c: each runs a task and reports its result. */
 void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment);
@@ -106,3 +119,6 @@ typedef struct {
 
 /* attempt.c */
 bool farm_attempt_run(FarmTask *task, const Farm__Unit *unit, GError **error);
+
+/* collect.c: fills in the result's `artifacts` and `trouble`. `globs` may be NULL. */
+void farm_collect_artifacts(FarmTask *task, GStrv globs, FarmStamps *stamps);

@@ -154,8 +154,12 @@ bool farm_supervisor_serve(const char *home, const char *slot_name, const char *
     signal(SIGPIPE, SIG_IGN);
     g_auto(FarmFd) signals = farm_signals_open((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, 0});
     farm_family_adopt_orphans();
-    FarmSlot slot = {
-        .home = home, .host = host, .folder = folder, .signals = signals, .setup_output = -1};
+    FarmSlot slot = {.home = home,
+                     .host = host,
+                     .folder = folder,
+                     .signals = signals,
+                     .setup_output = -1,
+                     .watcher = -1};
     while (!slot.dismissed) {
         farm_slot_wait(&slot, NULL, 0, -1);
         if (!slot.opening)

@@ -132,3 +132,31 @@ EOF
     exits 2 sh -c 'farm logs last t > /dev/full'
     exits 2 farm report last --junit /dev/full
 }
+
+@test "artifacts that cannot be kept are a problem of the run, and cost no verdict or other file" {
+    job_file <<'EOF'
+jobs:
+  t:
+    units: [file, folder, next, link]
+    artifacts: ['**/*.log']
+    run: |
+      echo "$1" | tee "$FARM_OUT/z" > z.log
+      case $1 in
+      file) touch "$FARM_OUT/a"; chmod 0 "$FARM_OUT/a"; false ;;
+      folder) mkdir -m 0 closed ;;
+      link) rmdir closed; rm -r "$FARM_OUT"; ln -s "$PWD" "$FARM_OUT" ;;
+      esac
+  outside: {artifacts: [$GATES/*, z.log], run: touch "$GATES/x" z.log}
+EOF
+    # Without these capabilities, root is refused like anyone else.
+    plain=()
+    ((EUID != 0)) || plain=(setpriv --bounding-set '-dac_override,-dac_read_search')
+    exits 1 "${plain[@]}" farm run -j 1 --json
+    assert_verdicts "file=fail folder=pass next=pass link=pass outside=pass"
+    for cause in "/a: Permission denied" "outside the workspace"; do
+        assert_contains "$(jq .problems <<<"$output")" "$cause"
+    done
+    exits 0 farm artifacts last --out "$SCRATCH/all"
+    assert_equal "$(cd "$SCRATCH/all" && find . -type f | LC_ALL=C sort | cut -d/ -f3- | xargs)" \
+        "outside/z.log file/z file/z.log folder/z folder/z.log link/z.log next/z next/z.log"
+}

@@ -151,3 +151,60 @@ EOF
     assert_verdicts "t=error"
     assert_contains "$output" "cannot start no-such-shell"
 }
+
+@test "a failure behind another stream's unfinished line is not green" {
+    job_file <<'EOF'
+jobs:
+  t:
+    format: result-lines
+    run: echo RESULT a PASS; printf "checking b... " >&2; echo RESULT b FAIL no
+EOF
+    exits 2 farm run --json
+    assert_contains "$output" "checking b... RESULT b FAIL no"
+}
+
+@test "a report counts when it is written, and not when only its mode or links change" {
+    echo '<testsuite><testcase name="a"/></testsuite>' >source
+    job_file <<'EOF'
+jobs:
+  t:
+    format: junit
+    results: report.xml
+    setup: cp -p source report.xml
+    units: [chmod, link, copied, replaced, rewritten, chmod-again]
+    run: |
+      case $1 in
+      chmod*) chmod -R u+w . ;;
+      link) ln report.xml other ;;
+      copied) cp -p source report.xml ;;
+      replaced) rm report.xml other; cp -p source report.xml ;;
+      rewritten) cat source > report.xml ;;
+      esac
+EOF
+    exits 2 farm run -j 1 --json
+    assert_verdicts "chmod=error link=error copied=pass replaced=pass rewritten=pass chmod-again=error"
+}
+
+@test "a report behind a symlink counts, and only once" {
+    job_file <<'EOF'
+jobs:
+  t:
+    format: junit
+    results: ['*.xml', reports]
+    setup: mkdir real; ln -s hidden link.xml; ln -s real reports; ln -s . real/loop; ln -s ok.xml twin.xml
+    units: [file, file-again, folder, neither]
+    run: |
+      echo '<testsuite><testcase name="ok"/></testsuite>' > ok.xml
+      case $1 in file*) exec > hidden ;; folder) exec > real/a.xml ;; esac
+      echo '<testsuite><testcase name="bad"><failure/></testcase></testsuite>'
+EOF
+    exits 1 farm run -j 1 --json
+    assert_verdicts "file=fail file-again=fail folder=fail neither=pass"
+    assert_json '.units | map(.cases | length)' '[2,2,2,1]'
+}
+
+@test "a workspace that a unit removed is named as the cause" {
+    job_file <<<'jobs: {t: {units: [a, b], run: rm -r "$PWD"}}'
+    exits 2 farm run -j 1 --json
+    assert_contains "$(jq '.units[1].reason' <<<"$output")" "cannot enter the workspace"
+}

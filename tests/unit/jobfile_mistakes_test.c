@@ -45,6 +45,8 @@ static const struct mistake_case {
     {"files above the workspace", JOB("files: a/{b,..}/c"), "f:4: 'files' takes relative"},
     {"files led out by an axis", JOB("files: $a/c\n  matrix: {a: [b, ..]}"),
      "f:4: 'files' takes relative globs without '..', not '../c' (in j[a=..])"},
+    {"absolute artifacts", JOB("artifacts: /var/log/*"), "f:4: 'artifacts' takes relative"},
+    {"artifacts above the workspace", JOB("artifacts: ../a"), "f:4: 'artifacts' takes relative"},
     {"an empty glob", JOB("artifacts: ['']"), "f:4: 'artifacts' has an empty glob"},
     {"units as text", JOB("units: a, b"), "f:4: 'units' must be a list, not 'a, b'"},
     {"a repeated unit", JOB("units:\n  - a\n  - {name: a}"),
