@@ -117,7 +117,8 @@ static bool read_results(FarmDraft *draft, const FarmYaml *node, GError **error)
 static bool read_artifacts(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    return store_words(farm_read_globs(node, error), &recipe->artifacts, &recipe->n_artifacts);
+    return store_words(farm_read_project_globs(node, error), &recipe->artifacts,
+                       &recipe->n_artifacts);
 }
 
 static bool read_timeout(FarmDraft *draft, const FarmYaml *node, GError **error)
