@@ -9,6 +9,13 @@ typedef int (*FarmCliCommand)(char **args, GError **error);
 int farm_cli_run(char **args, GError **error);
 int farm_cli_submit(char **args, GError **error);
 
+/* rerun.c */
+int farm_cli_rerun(char **args, GError **error);
+
+/* balance.c */
+int farm_cli_shard(char **args, GError **error);
+int farm_cli_weights(char **args, GError **error);
+
 /* watch.c */
 int farm_cli_wait(char **args, GError **error);
 int farm_cli_show(char **args, GError **error);

@@ -101,9 +101,9 @@ static json_t *describe_host(const Farm__Host *host)
             json_object_set_new(labels, label->name, json_array());
         json_array_append_new(json_object_get(labels, label->name), json_string(label->value));
     }
-    return json_pack("{ss ss si si so}", "name", host->name, "state",
-                     farm_host_state_name(host->state), "slots", host->slots, "busy",
-                     host->busy_slots, "labels", labels);
+    return json_pack("{ss ss sb si si so}", "name", host->name, "state",
+                     farm_host_state_name(host->state), "drained", host->drained, "slots",
+                     host->slots, "busy", host->busy_slots, "labels", labels);
 }
 
 static void print_hosts_as_json(const GPtrArray *hosts)
@@ -126,8 +126,9 @@ static void print_hosts(const GPtrArray *hosts)
         for (size_t j = 0; j < host->n_labels; j++)
             g_string_append_printf(labels, "%s%s=%s", j ? " " : "", host->labels[j]->name,
                                    host->labels[j]->value);
-        farm_table_add(table, (const char *[]){host->name, farm_host_state_name(host->state), busy,
-                                               labels->str});
+        bool is_both = host->drained && host->state == FARM__HOST__STATE__LOST;
+        const char *state = is_both ? "lost, drained" : farm_host_state_name(host->state);
+        farm_table_add(table, (const char *[]){host->name, state, busy, labels->str});
     }
     FarmScreen screen = farm_screen_of(stdout);
     farm_table_print(table, &screen);
@@ -138,27 +139,85 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return g_strcmp0((*(Farm__Host *const *)a)->name, (*(Farm__Host *const *)b)->name);
 }
 
+static bool check_action(char **operands, GError **error)
+{
+    static const char *const actions[] = {"drain", "resume", NULL};
+    if (!g_strv_contains(actions, operands[0])) {
+        g_autofree char *suggestion = farm_text_suggestion(operands[0], actions);
+        return farm_fail(error, FARM_ERROR_INPUT, "`farm hosts` cannot '%s'%s", operands[0],
+                         suggestion);
+    }
+    return operands[1] ||
+           farm_fail(error, FARM_ERROR_INPUT, "usage: farm hosts %s NAME", operands[0]);
+}
+
+static GPtrArray *list_hosts(FarmSession *session, GError **error)
+{
+    GPtrArray *hosts = farm_session_list(session, FARM__REQUEST__BODY_HOSTS, FARM_FILTER(), error);
+    if (hosts)
+        g_ptr_array_sort(hosts, compare_names);
+    return hosts;
+}
+
+static bool check_host_name(const GPtrArray *hosts, const char *name, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, hosts->len + 1);
+    for (guint i = 0; i < hosts->len; i++)
+        names[i] = ((const Farm__Host *)hosts->pdata[i])->name;
+    if (g_strv_contains(names, name))
+        return true;
+    g_autofree char *suggestion = farm_text_suggestion(name, names);
+    return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no host '%s'%s", name, suggestion);
+}
+
+static bool set_drained(FarmSession *session, char *name, bool drained, GError **error)
+{
+    g_autoptr(GPtrArray) hosts = list_hosts(session, error);
+    if (!hosts || !check_host_name(hosts, name, error))
+        return false;
+    Farm__DrainRequest drain = FARM__DRAIN_REQUEST__INIT;
+    drain.host = name;
+    drain.drained = drained;
+    g_autoptr(Farm__Reply) reply = farm_client_call(
+        session->client, &FARM_REQUEST(DRAIN, drain, &drain), FARM__REPLY__BODY_DONE, error);
+    if (reply && drained)
+        fprintf(stderr, "%s finishes the units that it is running, and takes no more.\n", name);
+    else if (reply)
+        fprintf(stderr, "%s may take work again.\n", name);
+    return reply != NULL;
+}
+
 int farm_cli_hosts(char **args, GError **error)
 {
     static const FarmUsage usage = {
         .name = "farm hosts",
+        .operands = "[drain NAME | resume NAME]",
         .summary = "Lists the farm's hosts, with their state, their busy slots and their labels.",
-        .details = "A host that has left, or whose lease has run out, is `lost` until it returns.\n"
-                   "`farm keys revoke NAME` removes one for good.",
+        .details =
+            "`drain` lets a host finish the units that it is running, and gives it no more until\n"
+            "`resume`, even if it or the coordinator restarts. It is idle once BUSY shows 0.\n"
+            "Both need the admin role.\n\n"
+            "A host that has left, or whose lease has run out, is `lost` until it returns.\n"
+            "`farm keys revoke NAME` removes one for good.",
+        .max_operands = 2,
     };
     gboolean json = FALSE, local = FALSE;
     const GOptionEntry entries[] = {FARM_JSON_FLAG(&json), FARM_LOCAL_FLAG(&local),
                                     G_OPTION_ENTRY_NULL};
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    if (!operands || (operands[0] && !check_action(operands, error)))
+        return -1;
     g_autoptr(FarmSession) session =
-        operands ? farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error) : NULL;
-    g_autoptr(GPtrArray) hosts =
-        session ? farm_session_list(session, FARM__REQUEST__BODY_HOSTS, FARM_FILTER(), error)
-                : NULL;
+        farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error);
+    if (!session || (operands[0] &&
+                     !set_drained(session, operands[1], g_str_equal(operands[0], "drain"), error)))
+        return -1;
+    if (operands[0] && !json)
+        return FARM_EXIT_PASS;
+
+    g_autoptr(GPtrArray) hosts = list_hosts(session, error);
     if (!hosts)
         return -1;
-
-    g_ptr_array_sort(hosts, compare_names);
     if (json)
         print_hosts_as_json(hosts);
     else if (hosts->len == 0)

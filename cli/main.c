@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"Run tests", "run", farm_cli_run, "Run jobs from farm.yaml on this machine"},
     {NULL, "submit", farm_cli_submit, "Run them on the farm"},
+    {NULL, "rerun", farm_cli_rerun, "Run an earlier run again, or only what failed in it"},
     {NULL, "wait", farm_cli_wait, "Follow a run, and exit as it does"},
     {NULL, "cancel", farm_cli_cancel, "Cancel a run"},
     {"See results", "runs", farm_cli_runs, "List runs"},
@@ -21,10 +22,13 @@ static const struct {
     {NULL, "logs", farm_cli_logs, "Print what a unit printed"},
     {NULL, "artifacts", farm_cli_artifacts, "Fetch the files that units left"},
     {NULL, "report", farm_cli_report, "Write a run as JUnit XML"},
+    {"Split tests in other CI", "shard", farm_cli_shard,
+     "Print one balanced part of a list of names"},
+    {NULL, "weights", farm_cli_weights, "Print how long a job's units have taken"},
     {"Keep a farm", "coordinator", farm_cli_coordinator, "Run the coordinator"},
     {NULL, "token", farm_cli_token, "Make a token for a host, a person or CI"},
     {NULL, "login", farm_cli_login, "Use a farm from this machine"},
-    {NULL, "hosts", farm_cli_hosts, "List hosts"},
+    {NULL, "hosts", farm_cli_hosts, "List, drain or resume hosts"},
     {NULL, "keys", farm_cli_keys, "List or revoke tokens and keys"},
 };
 

@@ -116,8 +116,9 @@ static FarmWeights *read_mentioned_weights(const char *job_file, const FarmMenti
     return weights;
 }
 
-static bool read_weights(FarmProject *project, const char *job_file, GError **error)
+bool farm_project_weigh(FarmProject *project, const FarmSelection *selection, GError **error)
 {
+    const char *job_file = selection->file ? selection->file : DEFAULT_FILE;
     project->weights =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)farm_weights_free);
     const FarmPlannedCell *reader = NULL;
@@ -205,7 +206,6 @@ FarmProject *farm_project_read(const FarmSelection *selection, GError **error)
 {
     g_autoptr(FarmProject) project = g_new0(FarmProject, 1);
     if (!read_job_file(project, selection->file, error) || !plan_cells(project, selection, error) ||
-        !read_weights(project, selection->file ? selection->file : DEFAULT_FILE, error) ||
         !describe(project, selection, error))
         return NULL;
     return g_steal_pointer(&project);

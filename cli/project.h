@@ -33,8 +33,11 @@ void farm_project_free(FarmProject *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmProject, farm_project_free)
 
 FarmWeights *farm_project_read_weights(const char *path, GError **error);
+/* Reads the files that `weights` names. It is a step of its own because the shell empties one
+ * before `farm weights JOB > FILE` reads the project. */
+bool farm_project_weigh(FarmProject *project, const FarmSelection *selection, GError **error);
 
-/* Takes the snapshot, which leaves `home` out, and completes the submission. */
+/* After weighing: takes the snapshot, which leaves `home` out, and completes the submission. */
 bool farm_project_pack(FarmProject *project, const char *home, GError **error);
 /* Sends whatever the submission needs and the coordinator lacks. */
 bool farm_project_upload(FarmProject *project, FarmClient *client, GError **error);

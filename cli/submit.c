@@ -2,12 +2,11 @@
 #include "cli/commands.h"
 
 #include "base/text.h"
-#include "cli/display/terminal.h"
+#include "cli/dry_run.h"
 #include "cli/follow.h"
-#include "cli/json.h"
-#include "cli/project.h"
+#include "cli/launch.h"
 
-#include <inttypes.h>
+#include <sys/utsname.h>
 
 #define SELECTION_OPTIONS(selection)                                                               \
     FARM_TEXT("file", 'f', &(selection).file, "FILE", "The job file (default: farm.yaml)"),        \
@@ -18,60 +17,43 @@
         FARM_TEXTS("env", 0, &(selection).env, "K=V", "Set a variable for every command"),         \
         FARM_TEXTS("only", 0, &(selection).only, "GLOB", "Only the units whose names match")
 
+#define DRY_RUN_FLAG(target)                                                                       \
+    FARM_FLAG("dry-run", 0, target, "Only show the cells, the hosts that fit and the time")
+
 #define EXIT_HELP                                                                                  \
     "Without a JOB, every job runs that does not say `default: false`. --set, --env and\n"         \
     "--only may be repeated. Ctrl-C cancels the run.\n\n"                                          \
     "Exit status: 0 passed; 1 a test failed; 2 farm could not check everything, or the\n"          \
-    "input is wrong; 130 cancelled.\n\n"
+    "input is wrong; 130 cancelled. With --dry-run: 0, or 2 if no host fits a cell.\n\n"
 
 typedef struct {
     FarmSelection selection;
     uint32_t local_slots; /* 0: on a farm */
-    gboolean json, detach;
+    FarmManner manner;
+    gboolean dry_run;
 } Launch;
 
 static void launch_clear(Launch *launch)
 {
     farm_selection_clear(&launch->selection);
+    farm_manner_clear(&launch->manner);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
-
-static void announce(const FarmProject *project, const Farm__Run *run)
-{
-    FarmScreen screen = farm_screen_of(stderr);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *size = g_format_size(project->sent_bytes);
-    g_autoptr(GString) sent = g_string_new(size);
-    g_string_replace(sent, "\u00a0", " ", 0);
-    guint n_files = project->snapshot->paths->len;
-
-    farm_screen_heading(&screen, line, FARM_GOOD, "Starting");
-    g_string_append_printf(line, "run %" PRIu64 " of ", run->number);
-    farm_screen_text(&screen, line, FARM_BOLD, run->submission->project);
-    g_string_append_printf(line, ": %u cell%s; %u file%s, %zu sent (%s)", project->cells->len,
-                           farm_plural(project->cells->len), n_files, farm_plural(n_files),
-                           project->sent_files, sent->str);
-    farm_screen_print(&screen, line);
-}
 
 static Farm__Run *submit(FarmSession *session, FarmProject *project, int signals, GError **error)
 {
     farm_client_set_interrupt(session->client, signals);
     if (!farm_project_upload(project, session->client, error))
         return NULL;
-    /* A request that is on its way may start the run, so a signal has to wait for the answer. */
-    farm_client_set_interrupt(session->client, -1);
-    g_autoptr(Farm__Reply) reply =
-        farm_client_call(session->client, &FARM_REQUEST(SUBMIT, submit, project->submission),
-                         FARM__REPLY__BODY_RUN, error);
-    if (!reply)
-        return NULL;
 
-    announce(project, reply->run);
-    g_autoptr(GError) forgotten = NULL;
-    if (!farm_session_remember(session, reply->run, &forgotten))
-        farm_report_error("farm: `last` will not name this run", forgotten);
-    return g_steal_pointer(&reply->run);
+    g_autofree char *size = g_format_size(project->sent_bytes);
+    g_autoptr(GString) sent = g_string_new(size);
+    g_string_replace(sent, "\u00a0", " ", 0);
+    guint n_cells = project->cells->len, n_files = project->snapshot->paths->len;
+    g_autofree char *detail =
+        g_strdup_printf("%u cell%s; %u file%s, %zu sent (%s)", n_cells, farm_plural(n_cells),
+                        n_files, farm_plural(n_files), project->sent_files, sent->str);
+    return farm_launch_submit(session, project->submission, detail, error);
 }
 
 static FarmView *start(const Launch *launch, FarmProject *project, int *signals, GError **error)
@@ -91,30 +73,38 @@ static FarmView *start(const Launch *launch, FarmProject *project, int *signals,
     return run ? farm_view_new(g_steal_pointer(&session), run, error) : NULL;
 }
 
+static Farm__Host *this_machine(const Launch *launch)
+{
+    Farm__Host *host = farm_message_new(&farm__host__descriptor);
+    farm_message_set_text(&host->name, g_get_host_name());
+    host->slots = launch->local_slots;
+    struct utsname system;
+    uname(&system);
+    FARM_MESSAGE_APPEND(host, labels, farm_variable_new("os", "linux", false));
+    FARM_MESSAGE_APPEND(host, labels, farm_variable_new("arch", system.machine, false));
+    return host;
+}
+
 static int launch_run(const Launch *launch, GError **error)
 {
     g_autoptr(FarmProject) project = farm_project_read(&launch->selection, error);
-    g_autofree char *place =
-        g_strconcat(launch->selection.file ? launch->selection.file : "farm.yaml", ":", NULL);
-    /* Editors find FILE:LINE: only at the start of a line. */
-    if (!project && g_str_has_prefix((*error)->message, place))
-        return farm_report_error("", *error);
+    if (!project || !farm_project_weigh(project, &launch->selection, error)) {
+        g_autofree char *place =
+            g_strconcat(launch->selection.file ? launch->selection.file : "farm.yaml", ":", NULL);
+        /* Editors find FILE:LINE: only at the start of a line. */
+        return g_str_has_prefix((*error)->message, place) ? farm_report_error("", *error) : -1;
+    }
+    if (!farm_manner_apply(&launch->manner, project->submission, error))
+        return -1;
+    if (launch->dry_run) {
+        g_autoptr(Farm__Host) host = launch->local_slots ? this_machine(launch) : NULL;
+        return farm_dry_run(project, host, launch->manner.json, error);
+    }
 
     g_auto(FarmFd) signals = -1;
-    g_autoptr(FarmView) view = project ? start(launch, project, &signals, error) : NULL;
+    g_autoptr(FarmView) view = start(launch, project, &signals, error);
     g_clear_pointer(&project, farm_project_free);
-    if (!view)
-        return -1;
-    if (launch->detach && launch->json)
-        return farm_status_of(farm_json_print_run(view, error));
-    if (launch->detach)
-        return farm_status_of(printf("%" PRIu64 "\n", view->run->number));
-
-    if (!farm_follow(view, &(FarmWatch){.signals = signals, .cancels = true}, error))
-        return -1;
-    if (view->session->local)
-        farm_local_dismiss_agent(view->session->local);
-    return farm_follow_conclude(view, launch->json, error);
+    return view ? farm_launch_attend(view, &launch->manner, signals, error) : -1;
 }
 
 int farm_cli_run(char **args, GError **error)
@@ -137,7 +127,8 @@ int farm_cli_run(char **args, GError **error)
     const GOptionEntry entries[] = {
         FARM_TEXT("slots", 'j', &slots, "SLOTS", "Units to run at once (default: one a processor)"),
         SELECTION_OPTIONS(launch.selection),
-        FARM_JSON_FLAG(&launch.json),
+        FARM_MANNER_OPTIONS(launch.manner),
+        DRY_RUN_FLAG(&launch.dry_run),
         G_OPTION_ENTRY_NULL,
     };
     launch.selection.jobs = farm_options_parse(&usage, entries, args, error);
@@ -161,9 +152,10 @@ int farm_cli_submit(char **args, GError **error)
     };
     g_auto(Launch) launch = {0};
     const GOptionEntry entries[] = {
-        FARM_FLAG("detach", 0, &launch.detach, "Print the run's number, and do not follow it"),
+        FARM_MANNER_FARM_OPTIONS(launch.manner),
         SELECTION_OPTIONS(launch.selection),
-        FARM_JSON_FLAG(&launch.json),
+        FARM_MANNER_OPTIONS(launch.manner),
+        DRY_RUN_FLAG(&launch.dry_run),
         G_OPTION_ENTRY_NULL,
     };
     launch.selection.jobs = farm_options_parse(&usage, entries, args, error);

@@ -1,0 +1,71 @@
+#include "cli/launch.h"
+
+#include "cli/display/terminal.h"
+#include "cli/follow.h"
+#include "cli/json.h"
+
+#include <inttypes.h>
+
+void farm_manner_clear(FarmManner *manner)
+{
+    g_free(manner->priority);
+    g_free(manner->repeat);
+    g_free(manner->host_wait);
+}
+
+bool farm_manner_apply(const FarmManner *manner, Farm__Submission *submission, GError **error)
+{
+    gint64 priority = 0;
+    if (manner->priority &&
+        !g_ascii_string_to_signed(manner->priority, 10, INT32_MIN, INT32_MAX, &priority, NULL))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "--priority takes a whole number, such as 10 or -5, not '%s'",
+                         manner->priority);
+    submission->priority = (int32_t)priority;
+    submission->fail_fast = manner->fail_fast;
+    submission->repeat = 0;
+    submission->patience_case = manner->host_wait ? FARM__SUBMISSION__PATIENCE_HOST_WAIT_MS
+                                                  : FARM__SUBMISSION__PATIENCE__NOT_SET;
+    return farm_option_number("--repeat", manner->repeat, 1, FARM_MAX_REPEAT, &submission->repeat,
+                              error) &&
+           farm_option_duration("--host-wait", manner->host_wait, 0, &submission->host_wait_ms,
+                                error);
+}
+
+Farm__Run *farm_launch_submit(FarmSession *session, Farm__Submission *submission,
+                              const char *detail, GError **error)
+{
+    /* A request that is on its way may start the run, so a signal has to wait for the answer. */
+    farm_client_set_interrupt(session->client, -1);
+    g_autoptr(Farm__Reply) reply = farm_client_call(
+        session->client, &FARM_REQUEST(SUBMIT, submit, submission), FARM__REPLY__BODY_RUN, error);
+    if (!reply)
+        return NULL;
+
+    FarmScreen screen = farm_screen_of(stderr);
+    g_autoptr(GString) line = g_string_new(NULL);
+    farm_screen_heading(&screen, line, FARM_GOOD, "Starting");
+    g_string_append_printf(line, "run %" PRIu64 " of ", reply->run->number);
+    farm_screen_text(&screen, line, FARM_BOLD, submission->project);
+    g_string_append_printf(line, ": %s", detail);
+    farm_screen_print(&screen, line);
+
+    g_autoptr(GError) forgotten = NULL;
+    if (!farm_session_remember(session, reply->run, &forgotten))
+        farm_report_error("farm: `last` will not name this run", forgotten);
+    return g_steal_pointer(&reply->run);
+}
+
+int farm_launch_attend(FarmView *view, const FarmManner *manner, int signals, GError **error)
+{
+    if (manner->detach && manner->json)
+        return farm_status_of(farm_json_print_run(view, error));
+    if (manner->detach)
+        return farm_status_of(printf("%" PRIu64 "\n", view->run->number));
+
+    if (!farm_follow(view, &(FarmWatch){.signals = signals, .cancels = true}, error))
+        return -1;
+    if (view->session->local)
+        farm_local_dismiss_agent(view->session->local);
+    return farm_follow_conclude(view, manner->json, error);
+}

@@ -1,0 +1,195 @@
+/* farm rerun: a new run from the blobs of an old one. The project's folder is never read. */
+#include "cli/launch.h"
+
+#include "artifacts/transfer.h"
+#include "base/text.h"
+#include "cli/follow.h"
+#include "coordinator/home.h"
+#include "shard/replan.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    FarmManner manner;
+    char *slots;
+    gboolean failed, local;
+} Rerun;
+
+static void rerun_clear(Rerun *rerun)
+{
+    farm_manner_clear(&rerun->manner);
+    g_free(rerun->slots);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rerun, rerun_clear)
+
+/* ---- The plan of --failed ---- */
+
+typedef struct {
+    FarmReplan *replan;
+    FarmBlobWriter *writer;
+} Rewriting;
+
+static bool note_unit(const void *unit, void *replan, GError **error G_GNUC_UNUSED)
+{
+    farm_replan_add_unit(replan, ((const Farm__UnitReport *)unit)->state);
+    return true;
+}
+
+static bool note_problem(const void *problem, void *replan, GError **error G_GNUC_UNUSED)
+{
+    farm_replan_add_problem(replan, problem);
+    return true;
+}
+
+static bool write_entry(const Farm__PlanEntry *entry, void *writer, GError **error)
+{
+    return farm_blob_writer_add(writer, entry, error);
+}
+
+static bool rewrite_entry(const void *entry, void *user, GError **error)
+{
+    const Rewriting *rewriting = user;
+    return farm_replan_rewrite(rewriting->replan, entry, write_entry, rewriting->writer, error);
+}
+
+static Farm__Blob *send_plan(FarmView *old, FarmReplan *replan, GError **error)
+{
+    FarmClient *client = old->session->client;
+    g_autoptr(FarmBlobs) staging = farm_blobs_new_temporary(error);
+    if (!staging)
+        return NULL;
+    g_autoptr(FarmBlobWriter) writer = farm_blob_writer_new(staging, FARM_BLOB_IN_PLACE_IF_SMALL);
+    if (!farm_transfer_read_records(client, old->run->submission->plan,
+                                    &farm__plan_entry__descriptor, rewrite_entry,
+                                    &(Rewriting){replan, writer}, error) ||
+        !farm_replan_finish(replan, write_entry, writer, error))
+        return NULL;
+    g_autoptr(Farm__Blob) plan = farm_blob_writer_finish(writer, error);
+    if (!plan || !farm_transfer_put_stored(client, staging, &plan, 1, error))
+        return NULL;
+    return g_steal_pointer(&plan);
+}
+
+static bool narrow_to_failures(FarmView *old, Farm__Submission *submission, size_t *n_cells,
+                               GError **error)
+{
+    g_autoptr(FarmReplan) replan = farm_replan_new(old->run, old->cells);
+    if (!farm_view_each_unit(old, note_unit, replan, error) ||
+        !farm_view_each_problem(old, note_problem, replan, error))
+        return false;
+    *n_cells = farm_replan_decide(replan);
+    if (*n_cells == 0)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "nothing to rerun: no unit or cell of run %" PRIu64 " failed",
+                         old->run->number);
+
+    farm_message_free(submission->plan);
+    submission->plan = send_plan(old, replan, error);
+    submission->only_may_miss = true;
+    return submission->plan != NULL;
+}
+
+/* ---- Where it runs ---- */
+
+/* A run of `farm run` is opened in the way that lets an agent be started for it. */
+static FarmView *open_old_run(const char *name, bool local, GError **error)
+{
+    g_autoptr(FarmView) view = farm_view_open(name, local, error);
+    if (!view || !view->run->submission->pinned || view->session->local)
+        return g_steal_pointer(&view);
+
+    FarmView *here = farm_view_open(view->run->submission->id, true, error);
+    if (!here && farm_error_is(*error, FARM_ERROR_NOT_FOUND)) {
+        g_clear_error(error);
+        farm_fail(error, FARM_ERROR_INPUT,
+                  "run %" PRIu64 " was a `farm run` on the coordinator's machine; rerun it there",
+                  view->run->number);
+    }
+    return here;
+}
+
+static bool check_rerun(const Rerun *rerun, const FarmView *old, GError **error)
+{
+    uint64_t number = old->run->number;
+    bool is_pinned = old->run->submission->pinned;
+    if (!farm_view_is_done(old))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "run %" PRIu64 " has not ended; use `farm wait %" PRIu64
+                         "` or `farm cancel %" PRIu64 "` first",
+                         number, number, number);
+    if (is_pinned && (rerun->manner.detach || rerun->manner.host_wait))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "%s needs a farm, but run %" PRIu64 " was a `farm run`, and reruns here",
+                         rerun->manner.detach ? "--detach" : "--host-wait", number);
+    if (!is_pinned && rerun->slots)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "-j is for this machine, but run %" PRIu64 " reruns on the farm", number);
+    if (!is_pinned && old->session->local && !farm_home_has_farm(old->session->home))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "run %" PRIu64
+                         " reruns on the farm, but no `farm coordinator` is running on %s",
+                         number, old->session->home);
+    return true;
+}
+
+static FarmView *start(const Rerun *rerun, FarmView *old, int *signals, GError **error)
+{
+    g_autoptr(Farm__Submission) submission = farm_message_copy(old->run->submission);
+    g_autofree char *id = farm_uuid_new();
+    farm_message_set_text(&submission->id, id);
+    submission->rerun_of = old->run->number;
+
+    uint32_t slots = MIN(g_get_num_processors(), FARM_MAX_SLOTS);
+    size_t n_cells = old->cells->len;
+    if (!farm_option_number("-j", rerun->slots, 1, FARM_MAX_SLOTS, &slots, error) ||
+        !farm_manner_apply(&rerun->manner, submission, error) ||
+        (rerun->failed && !narrow_to_failures(old, submission, &n_cells, error)) ||
+        (submission->pinned && !farm_local_start_agent(old->session->local, id, slots, error)))
+        return NULL;
+
+    g_autofree char *detail =
+        g_strdup_printf("%zu cell%s; %s run %" PRIu64 " again", n_cells, farm_plural(n_cells),
+                        rerun->failed ? "what failed in" : "all of", old->run->number);
+    *signals = farm_follow_catch_signals();
+    Farm__Run *run = farm_launch_submit(old->session, submission, detail, error);
+    return run ? farm_view_new(g_steal_pointer(&old->session), run, error) : NULL;
+}
+
+int farm_cli_rerun(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm rerun",
+        .operands = "RUN",
+        .summary =
+            "Starts a run that has ended again, on the same snapshot and with the same jobs,\n"
+            "whatever the folder holds now. A `farm run` reruns on this machine, and any\n"
+            "other on the farm.",
+        .details = FARM_RUN_HELP
+        "\n\n"
+        "--failed takes the units that failed, had an error or were cancelled, with their\n"
+        "groups; the cells that had a problem; and the jobs that these come after. If\n"
+        "there are none, it starts nothing and exits 2. Otherwise it exits as the run does.\n\n"
+        "--env and --only carry over; the options above do not.\n\n"
+        "Example:\n  farm rerun last --failed --repeat 20",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    g_auto(Rerun) rerun = {0};
+    const GOptionEntry entries[] = {
+        FARM_FLAG("failed", 0, &rerun.failed, "Only what did not pass"),
+        FARM_TEXT("slots", 'j', &rerun.slots, "SLOTS",
+                  "Units to run at once here (default: one a processor)"),
+        FARM_MANNER_FARM_OPTIONS(rerun.manner),
+        FARM_MANNER_OPTIONS(rerun.manner),
+        FARM_LOCAL_FLAG(&rerun.local),
+        G_OPTION_ENTRY_NULL,
+    };
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    g_autoptr(FarmView) old = operands ? open_old_run(operands[0], rerun.local, error) : NULL;
+    if (!old || !check_rerun(&rerun, old, error))
+        return -1;
+
+    g_auto(FarmFd) signals = -1;
+    g_autoptr(FarmView) view = start(&rerun, old, &signals, error);
+    return view ? farm_launch_attend(view, &rerun.manner, signals, error) : -1;
+}
