@@ -40,6 +40,11 @@ static bool add_host_if_up(const void *row, void *hosts, GError **error G_GNUC_U
     return true;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return g_strcmp0((*(Farm__Host *const *)a)->name, (*(Farm__Host *const *)b)->name);
+}
+
 /* Without a session there is no history. */
 static bool forecast_cells(Outlook *outlook, FarmSession *session, GError **error)
 {
@@ -76,8 +81,6 @@ static void estimate(Outlook *outlook)
     outlook->estimates = g_new0(FarmCellEstimate, outlook->forecasts->len);
     for (guint i = 0; i < outlook->forecasts->len; i++) {
         const FarmForecast *cell = outlook->forecasts->pdata[i];
-        if (!cell->is_timed)
-            g_array_set_size(cell->work, 0);
         outlook->estimates[i] = (FarmCellEstimate){
             .recipe = cell->recipe, .setup_us = cell->setup_us, .work = cell->work};
         outlook->n_unfit += cell->lack != NULL;
@@ -105,6 +108,7 @@ static bool look_ahead(Outlook *outlook, FarmProject *project, const Farm__Host 
     else if (!farm_session_each(session, FARM__REQUEST__BODY_HOSTS, FARM_FILTER(), add_host_if_up,
                                 outlook->hosts, error))
         return false;
+    g_ptr_array_sort(outlook->hosts, compare_names);
 
     if (!farm_project_pack(project, home, error) || !forecast_cells(outlook, session, error))
         return false;

@@ -157,6 +157,8 @@ static void add_work(FarmForecast *forecast, const GPtrArray *units, const GPtrA
             g_array_append_val(forecast->work, work);
     }
     forecast->is_timed &= !forecast->lack;
+    if (!forecast->is_timed)
+        g_array_set_size(forecast->work, 0);
 }
 
 static void unit_clear(void *unit)

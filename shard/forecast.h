@@ -27,7 +27,7 @@ typedef struct {
     char *lack;       /* why no host fits some of it, or NULL */
     uint64_t setup_us;
     bool lacks_setup_time; /* it has a `setup` that was never measured */
-    bool is_timed;         /* `work` is complete */
+    bool is_timed;         /* or else `work` is empty */
     GArray *work;          /* FarmWork */
     GHashTable *fits;      /* what `work` points to */
 } FarmForecast;
