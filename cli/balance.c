@@ -22,6 +22,9 @@ static bool check_line(const Input *input, const FarmLine *line, GError **error)
     if (memchr(line->text, '\0', line->size))
         return farm_fail(error, FARM_ERROR_INPUT,
                          "the line holds a NUL byte; give UTF-8 text with one name a line");
+    if (strchr(line->text, '\r'))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "the name holds a carriage return; end lines with LF or CRLF");
     if (line->size > FARM_MAX_NAME_BYTES)
         return farm_fail(error, FARM_ERROR_INPUT, "the name is past the limit of %d bytes",
                          FARM_MAX_NAME_BYTES);

@@ -15,7 +15,7 @@ END
 @test "a weights file lies beside the job file, and its mistakes have a place" {
     mkdir ci
     echo 'jobs: {t: {units: [a, b, c], weights: w.json, run: "true"}}' >ci/jobs.yaml
-    refused "ci/jobs.yaml:1: cannot open ci/w.json" farm run -f ci/jobs.yaml
+    refused "ci/jobs.yaml:1: cannot read ci/w.json" farm run -f ci/jobs.yaml
     printf '{"weights": {\n"a": "slow"}}' >ci/w.json
     refused "ci/w.json:2: 'a' must be a number of seconds" farm run -f ci/jobs.yaml
     echo '{"default": 2, "weights": {"b": 30}}' >ci/w.json
@@ -145,6 +145,7 @@ END
     refused "I from 1 to N" farm shard 3/2 <names
     refused "missing.json" farm shard 1/2 --weights missing.json <names
     refused "line 2: the line holds a NUL" farm shard 1/2 < <(printf 'a\nb\0\n')
+    refused "carriage return" farm shard 1/2 < <(printf 'a\rb\r')
     [[ ! -e $FARM_HOME ]]
 }
 
