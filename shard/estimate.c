@@ -21,7 +21,9 @@ typedef struct {
 } Host;
 
 typedef struct {
-    size_t host, first_slot;
+    size_t host;
+    uint64_t *free_at_us; /* of its slots */
+    size_t n_slots;
     uint64_t end_us;
 } Shard;
 
@@ -115,10 +117,12 @@ static double share_us(const GArray *shards, uint64_t ready_us, double remaining
 
 static Shard *open_shard(Farm *farm, FarmCellEstimate *cell, GArray *shards, Host *host)
 {
-    Shard shard = {host - farm->hosts, host->n_taken, host->offer_us + cell->setup_us};
+    size_t n_slots = farm_recipe_slots_on(cell->recipe, host->record);
+    Shard shard = {host - farm->hosts, host->free_at_us + host->n_taken, n_slots,
+                   host->offer_us + cell->setup_us};
     g_array_append_val(shards, shard);
     cell->start_us = MIN(cell->start_us, host->offer_us);
-    host->n_taken += farm_recipe_slots_on(cell->recipe, host->record);
+    host->n_taken += n_slots;
     hold_until(farm, cell->recipe, shard.host, NEVER);
     return &g_array_index(shards, Shard, shards->len - 1);
 }
@@ -127,9 +131,8 @@ static void close_shards(Farm *farm, FarmCellEstimate *cell, const GArray *shard
 {
     for (size_t i = 0; i < shards->len; i++) {
         const Shard *shard = &g_array_index(shards, Shard, i);
-        Host *host = &farm->hosts[shard->host];
-        for (size_t j = 0; j < farm_recipe_slots_on(cell->recipe, host->record); j++)
-            host->free_at_us[shard->first_slot + j] = shard->end_us;
+        for (size_t j = 0; j < shard->n_slots; j++)
+            shard->free_at_us[j] = shard->end_us;
         hold_until(farm, cell->recipe, shard->host, shard->end_us);
         cell->end_us = MAX(cell->end_us, shard->end_us);
     }
