@@ -1,5 +1,7 @@
 #include "cli/json.h"
 
+#include "cli/unstable.h"
+
 #include <stdio.h>
 
 enum {
@@ -63,13 +65,15 @@ json_t *farm_json_run_outline(const Farm__Run *run)
     json_t *seconds = run->ended_at_ms
                           ? seconds_of(MAX(run->ended_at_ms - run->submitted_at_ms, 0) * 1000)
                           : json_null();
-    return json_pack("{sI ss ss ss? ss so so so s{si si si si si si}}", "run",
-                     (json_int_t)run->number, "id", run->submission->id, "state",
-                     farm_run_state_name(run->state), "verdict", farm_verdict_name(run->verdict),
-                     "project", run->submission->project, "jobs", jobs, "submitted_at",
-                     farm_json_time(run->submitted_at_ms), "seconds", seconds, "counts", "pass",
-                     counts->pass, "fail", counts->fail, "flaky", counts->flaky, "skip",
-                     counts->skip, "error", counts->error, "cancelled", counts->cancelled);
+    return json_pack(
+        "{sI ss ss ss? ss so si so* so so s{si si si si si si}}", "run", (json_int_t)run->number,
+        "id", run->submission->id, "state", farm_run_state_name(run->state), "verdict",
+        farm_verdict_name(run->verdict), "project", run->submission->project, "jobs", jobs,
+        "priority", run->submission->priority, "rerun_of",
+        run->submission->rerun_of ? json_integer((json_int_t)run->submission->rerun_of) : NULL,
+        "submitted_at", farm_json_time(run->submitted_at_ms), "seconds", seconds, "counts", "pass",
+        counts->pass, "fail", counts->fail, "flaky", counts->flaky, "skip", counts->skip, "error",
+        counts->error, "cancelled", counts->cancelled);
 }
 
 static json_t *cell_of(const Farm__Recipe *recipe)
@@ -108,6 +112,33 @@ static bool print_problems(FarmView *view, bool warnings, GError **error)
     return true;
 }
 
+static void print_waiting_cells(const FarmView *view)
+{
+    FarmJsonList list = {0};
+    for (guint i = 0; !farm_view_is_done(view) && i < view->cells->len; i++) {
+        const Farm__Cell *cell = view->cells->pdata[i];
+        if (*cell->waiting)
+            farm_json_list_add(&list, json_pack("{ss so ss}", "job", cell->recipe->job, "cell",
+                                                cell_of(cell->recipe), "message", cell->waiting));
+    }
+    farm_json_list_end(&list);
+}
+
+static bool print_unstable(FarmView *view, GError **error)
+{
+    g_autoptr(GPtrArray) units = farm_find_unstable(view, error);
+    FarmJsonList list = {0};
+    for (guint i = 0; units && i < units->len; i++) {
+        const FarmUnstable *unit = units->pdata[i];
+        const Farm__Recipe *recipe = farm_view_recipe(view, unit->cell);
+        farm_json_list_add(&list, json_pack("{ss so ss si si}", "job", recipe->job, "cell",
+                                            cell_of(recipe), "name", unit->name, "passed",
+                                            unit->n_passed, "failed", unit->n_failed));
+    }
+    farm_json_list_end(&list);
+    return units != NULL;
+}
+
 static bool print_case(const void *row, void *list, GError **error G_GNUC_UNUSED)
 {
     const Farm__Case *test_case = row;
@@ -126,11 +157,12 @@ static json_t *describe_attempt(const Farm__Task *attempt)
     const Farm__Result *result = attempt->result;
     bool exited = result && result->ending == FARM__RESULT__ENDING__EXITED;
     bool lost = result && result->ending == FARM__RESULT__ENDING__LOST;
-    return json_pack("{ss ss? so? so? ss* so*}", "host", attempt->host, "verdict",
+    return json_pack("{ss ss? so? so? ss* so* so*}", "host", attempt->host, "verdict",
                      farm_verdict_name(attempt->verdict), "exit",
                      exited ? json_integer(result->code) : NULL, "seconds",
                      result ? seconds_of(result->duration_us) : NULL, "reason",
-                     text_or_null(attempt->reason), "lost", lost ? json_true() : NULL);
+                     text_or_null(attempt->reason), "lost", lost ? json_true() : NULL, "batch",
+                     attempt->batch_size ? json_integer(attempt->batch_size) : NULL);
 }
 
 static bool print_unit(const void *row, void *user, GError **error)
@@ -145,9 +177,10 @@ static bool print_unit(const void *row, void *user, GError **error)
     const char *host = unit->n_attempts ? unit->attempts[unit->n_attempts - 1]->host : NULL;
 
     begin_item(&printing->list);
-    open_object(json_pack("{so ss so ss ss? ss? ss? si so so}", "id",
+    open_object(json_pack("{so ss so ss so* ss? ss? ss? si so so}", "id",
                           json_sprintf("u%u", state->index), "job", recipe->job, "cell",
-                          cell_of(recipe), "name", state->unit->name, "verdict",
+                          cell_of(recipe), "name", state->unit->name, "repetition",
+                          state->repetition ? json_integer(state->repetition) : NULL, "verdict",
                           farm_verdict_name(state->verdict), "reason", text_or_null(state->reason),
                           "host", host, "attempts", state->attempts, "seconds",
                           seconds_of(state->duration_us), "attempt_log", attempts),
@@ -168,6 +201,12 @@ bool farm_json_print_run(FarmView *view, GError **error)
         return false;
     fputs(", \"warnings\": ", stdout);
     if (!print_problems(view, true, error))
+        return false;
+
+    fputs(", \"waiting\": ", stdout);
+    print_waiting_cells(view);
+    fputs(", \"unstable\": ", stdout);
+    if (!print_unstable(view, error))
         return false;
 
     Printing units = {.view = view};

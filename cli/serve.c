@@ -11,6 +11,7 @@
 
 enum {
     DEFAULT_LEASE_MS = 30 * 1000,
+    DEFAULT_HOST_WAIT_MS = 10 * 60 * 1000,
     SHORTEST_LEASE_MS = 500,
 };
 
@@ -56,12 +57,14 @@ int farm_cli_coordinator(char **args, GError **error)
             "  farm token --role agent        # then, on each host: desk-agent --join TOKEN",
     };
     g_autofree char *listen = NULL, *advertise = NULL, *http = NULL, *lease = NULL;
-    g_autofree char *transient_home = NULL;
+    g_autofree char *host_wait = NULL, *transient_home = NULL;
     const GOptionEntry entries[] = {
         FARM_TEXT("listen", 0, &listen, "HOST:PORT", "Where to listen (default: 127.0.0.1:7700)"),
         FARM_TEXT("advertise", 0, &advertise, "HOST:PORT",
                   "The address that tokens hold (default: where it listens)"),
         FARM_TEXT("lease", 0, &lease, "30s", "How long a silent host keeps its units"),
+        FARM_TEXT("host-wait", 0, &host_wait, "10m",
+                  "How long a unit that no host fits waits before it is an error"),
         FARM_TEXT("http", 0, &http, "off", "This version has no web pages"),
         {"transient", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &transient_home, NULL, NULL},
         G_OPTION_ENTRY_NULL,
@@ -71,9 +74,11 @@ int farm_cli_coordinator(char **args, GError **error)
     FarmCoordinatorOptions options = {.home = home,
                                       .listen = listen ? listen : "127.0.0.1:7700",
                                       .advertise = advertise,
+                                      .host_wait_ms = DEFAULT_HOST_WAIT_MS,
                                       .lease_ms = DEFAULT_LEASE_MS};
     if (!operands || !check_address("--listen", listen, error) ||
         !check_address("--advertise", advertise, error) ||
+        !farm_option_duration("--host-wait", host_wait, 0, &options.host_wait_ms, error) ||
         !farm_option_duration("--lease", lease, SHORTEST_LEASE_MS, &options.lease_ms, error))
         return -1;
     if (http && !g_str_equal(http, "off"))

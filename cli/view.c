@@ -125,13 +125,28 @@ static bool pass_command_as_case(const Farm__UnitReport *unit, const Farm__Task 
     return sink(&command, user, error);
 }
 
+typedef struct {
+    uint32_t position;
+    FarmRowSink sink;
+    void *user;
+} Sifting;
+
+/* The cases of a batch that found no unit are shown once, with the first. */
+static bool pass_own_case(const void *row, void *user, GError **error)
+{
+    const Sifting *sifting = user;
+    return MAX(((const Farm__Case *)row)->member, 1) != MAX(sifting->position, 1) ||
+           sifting->sink(row, sifting->user, error);
+}
+
 bool farm_view_each_case(FarmView *view, const Farm__UnitReport *unit, const Farm__Task *attempt,
                          FarmRowSink sink, void *user, GError **error)
 {
     const Farm__Result *result = attempt ? attempt->result : NULL;
     if (result && result->cases)
         return farm_transfer_read_records(view->session->client, result->cases,
-                                          &farm__case__descriptor, sink, user, error);
+                                          &farm__case__descriptor, pass_own_case,
+                                          &(Sifting){attempt->batch_position, sink, user}, error);
     return !result || !result->case_counts || farm_counts_total(result->case_counts) == 0 ||
            pass_command_as_case(unit, attempt, sink, user, error);
 }

@@ -11,6 +11,7 @@ typedef struct {
     const char *listen;
     const char *advertise; /* NULL: where it listens */
     uint64_t lease_ms;
+    uint64_t host_wait_ms;  /* until a unit that no host fits is an error */
     void (*on_ready)(void); /* may be NULL */
 } FarmCoordinatorOptions;
 

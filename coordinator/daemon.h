@@ -66,12 +66,18 @@ void farm_daemon_handle(FarmDaemon *daemon, const FarmPeer *peer, Farm__Request 
 void farm_daemon_load_keys(FarmDaemon *daemon);
 /* NULL unless the key is known and has not expired. */
 const Farm__Key *farm_daemon_find_key(const FarmDaemon *daemon, const char *public_key);
+/* NULL unless a host goes by this name. */
+const Farm__Key *farm_daemon_find_host_key(const FarmDaemon *daemon, const char *name);
 /* Lets an agent's key go by this name, unless another has it. */
 bool farm_daemon_name_host(FarmDaemon *daemon, const char *public_key, const char *name,
                            GError **error);
 FARM_HANDLER(farm_handle_token);
 FARM_HANDLER(farm_handle_enrol);
 FARM_HANDLER(farm_handle_revoke);
+
+/* hosts.c */
+void farm_daemon_recall_drain(FarmDaemon *daemon, const char *host_id, Farm__Host *host);
+FARM_HANDLER(farm_handle_drain);
 
 /* runs.c */
 void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result);

@@ -76,9 +76,14 @@ static gboolean is_host_named(gpointer public_key G_GNUC_UNUSED, gpointer value,
     return key->role == FARM__ROLE__AGENT && !key->is_token && g_str_equal(key->name, name);
 }
 
+const Farm__Key *farm_daemon_find_host_key(const FarmDaemon *daemon, const char *name)
+{
+    return g_hash_table_find(daemon->keys, is_host_named, (gpointer)name);
+}
+
 static bool check_host_name_is_free(FarmDaemon *daemon, const char *name, GError **error)
 {
-    if (!g_hash_table_find(daemon->keys, is_host_named, (gpointer)name))
+    if (!farm_daemon_find_host_key(daemon, name))
         return true;
     return farm_fail(error, FARM_ERROR_INPUT,
                      "another host is named '%s': choose another with --name, or, if that host is "

@@ -22,7 +22,7 @@ static bool add_attempt(const FarmRow *row, void *user)
 {
     Farm__UnitReport *report = user;
     Farm__Task *task = row->message;
-    if (task->verdict == FARM__VERDICT__BUSY) {
+    if (task->verdict == FARM__VERDICT__BUSY || task->replay) {
         farm_message_free(task);
         return true;
     }
@@ -42,15 +42,37 @@ static Farm__UnitReport *report_on(FarmStore *store, Farm__UnitState *owned_stat
     return report;
 }
 
+static void explain(const FarmDaemon *daemon, uint64_t run, uint32_t cell, uint32_t unit,
+                    char **field)
+{
+    g_autofree char *reason = farm_scheduler_explain(daemon->scheduler, run, cell, unit);
+    farm_message_set_text(field, reason);
+}
+
+/* Adds what only the scheduler knows. */
+static void *bring_up_to_date(FarmDaemon *daemon, FarmQuery query, const FarmRow *row)
+{
+    if (query == FARM_QUERY_UNITS) {
+        Farm__UnitState *unit = row->message;
+        if (!unit->verdict)
+            explain(daemon, unit->run, unit->cell, unit->index, &unit->reason);
+        return report_on(daemon->store, unit);
+    }
+    if (query == FARM_QUERY_CELLS) {
+        Farm__Cell *cell = row->message;
+        explain(daemon, cell->run, cell->index, 0, &cell->waiting);
+    }
+    if (query == FARM_QUERY_HOSTS) {
+        Farm__Host *host = row->message;
+        host->busy_slots = MIN(farm_scheduler_busy_slots(daemon->scheduler, row->id), host->slots);
+    }
+    return row->message;
+}
+
 static bool gather_row(const FarmRow *row, void *user)
 {
     Gathering *gathering = user;
-    void *message = row->message;
-    if (gathering->query == FARM_QUERY_UNITS)
-        message = report_on(gathering->daemon->store, message);
-    if (gathering->query == FARM_QUERY_HOSTS)
-        ((Farm__Host *)message)->busy_slots =
-            farm_scheduler_busy_slots(gathering->daemon->scheduler, row->id);
+    void *message = bring_up_to_date(gathering->daemon, gathering->query, row);
 
     g_ptr_array_add(gathering->rows, message);
     gathering->bytes += farm_message_size(message);
@@ -84,6 +106,8 @@ FARM_HANDLER(farm_handle_page)
     FILL(PROBLEMS, problems, FARM_QUERY_PROBLEMS);
     FILL(HOSTS, hosts, FARM_QUERY_HOSTS);
     FILL(KEYS, keys, FARM_QUERY_KEYS);
+    FILL(TIMINGS, timings, FARM_QUERY_TIMINGS);
+    FILL(OUTPUTS, outputs, FARM_QUERY_OUTPUTS);
 #undef FILL
     farm_daemon_reply(daemon, caller, FARM_REPLY(PAGE, page, page));
     return true;

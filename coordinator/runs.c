@@ -4,6 +4,7 @@
 
 #include "proto/check.h"
 #include "shard/listing.h"
+#include "shard/needs.h"
 
 #include <inttypes.h>
 
@@ -13,7 +14,10 @@ typedef struct {
     Farm__Submission *submission;
     Farm__Result *result;
     GPtrArray *records;
-    size_t n_cells, n_units;
+    const Farm__Recipe *recipe; /* of the last cell of the plan so far */
+    Farm__PlanEntry__EntryCase last_entry;
+    GArray *prerequisites; /* whether each cell is one */
+    uint64_t n_cells, n_units;
     GError *error;
 } Reading;
 
@@ -22,6 +26,7 @@ static Reading *reading_new(FarmDaemon *daemon)
     Reading *reading = g_new0(Reading, 1);
     reading->daemon = daemon;
     reading->records = g_ptr_array_new_with_free_func(farm_message_free);
+    reading->prerequisites = g_array_new(FALSE, FALSE, sizeof(bool));
     return reading;
 }
 
@@ -30,6 +35,7 @@ static void reading_free(Reading *reading)
     farm_message_free(reading->submission);
     farm_message_free(reading->result);
     g_ptr_array_unref(reading->records);
+    g_array_unref(reading->prerequisites);
     g_clear_error(&reading->error);
     g_free(reading);
 }
@@ -37,7 +43,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
 
 static bool check_unit(Reading *reading, const Farm__Unit *unit, GError **error)
 {
-    if (++reading->n_units > FARM_MAX_UNITS)
+    reading->n_units += reading->recipe ? farm_count_copies(reading->submission, reading->recipe,
+                                                            (Farm__Unit **)&unit, 1)
+                                        : 1;
+    if (reading->n_units > FARM_MAX_UNITS)
         return farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d units",
                          FARM_MAX_UNITS);
     return farm_message_check(unit, error) && farm_unit_check(unit, error);
@@ -74,20 +83,43 @@ void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result)
     farm_workers_run(daemon->pool, read_listing, hand_over_listing, reading);
 }
 
+static bool check_cell(Reading *reading, const Farm__Recipe *recipe, GError **error)
+{
+    if (++reading->n_cells > FARM_MAX_CELLS)
+        return farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d cells",
+                         FARM_MAX_CELLS);
+    /* A cell that waits only for earlier ones cannot wait for itself. */
+    for (size_t i = 0; i < recipe->n_after_cells; i++)
+        if (recipe->after_cells[i] == 0 || recipe->after_cells[i] >= reading->n_cells ||
+            !g_array_index(reading->prerequisites, bool, recipe->after_cells[i] - 1))
+            return farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
+    g_array_append_vals(reading->prerequisites, &(bool){recipe->is_prerequisite}, 1);
+    return farm_message_check(recipe, error);
+}
+
+static bool check_entry(Reading *reading, const Farm__PlanEntry *entry, GError **error)
+{
+    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL)
+        return check_cell(reading, entry->cell, error);
+    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_UNIT && reading->recipe)
+        return check_unit(reading, entry->unit, error);
+    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_WEIGHT && reading->recipe &&
+        reading->last_entry != FARM__PLAN_ENTRY__ENTRY_UNIT && entry->weight->is_weight)
+        return farm_message_check(entry->weight, error);
+    return farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
+}
+
 static bool take_plan_entry(const void *record, void *user, GError **error)
 {
-    const Farm__PlanEntry *entry = record;
     Reading *reading = user;
-    bool ok = false;
-    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL && ++reading->n_cells > FARM_MAX_CELLS)
-        farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d cells", FARM_MAX_CELLS);
-    else if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL)
-        ok = farm_message_check(entry->cell, error);
-    else if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_UNIT && reading->n_cells > 0)
-        ok = check_unit(reading, entry->unit, error);
-    else
-        farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
-    return ok && farm_record_collect(entry, reading->records, error);
+    if (!check_entry(reading, record, error) ||
+        !farm_record_collect(record, reading->records, error))
+        return false;
+    const Farm__PlanEntry *entry = reading->records->pdata[reading->records->len - 1];
+    reading->last_entry = entry->entry_case;
+    if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_CELL)
+        reading->recipe = entry->cell;
+    return true;
 }
 
 static void read_plan(void *job)
@@ -194,6 +226,8 @@ FARM_HANDLER(farm_handle_agent)
         !farm_daemon_name_host(daemon, host_id, message->hello->host->name, error))
         return false;
 
+    if (message->hello)
+        farm_daemon_recall_drain(daemon, host_id, message->hello->host);
     for (size_t i = 0; i < message->n_results; i++)
         inspect_log(daemon, host_id, message->results[i]);
     farm_scheduler_receive(daemon->scheduler, host_id, &caller->peer.route, message);

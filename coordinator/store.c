@@ -59,6 +59,11 @@ void farm_store_save(FarmStore *store, const Farm__Record *record)
         farm_db_write(store, "REPLACE INTO problems VALUES (?, ?, ?)", "iim", record->problem->run,
                       (uint64_t)record->problem->index, record->problem);
         break;
+    case FARM__RECORD__RECORD_OUTPUT:
+        farm_db_write(store, "REPLACE INTO outputs VALUES (?, ?, ?, ?)", "iiim",
+                      record->output->run, (uint64_t)record->output->cell,
+                      (uint64_t)record->output->unit, record->output);
+        break;
     default:
         g_assert_not_reached();
     }
@@ -133,6 +138,13 @@ Farm__Task *farm_store_task(FarmStore *store, uint64_t id)
     return select_message(store, statement, &farm__task__descriptor);
 }
 
+Farm__Host *farm_store_host(FarmStore *store, const char *id)
+{
+    sqlite3_stmt *statement = farm_db_statement(store, "SELECT body FROM hosts WHERE id = ?");
+    sqlite3_bind_text(statement, 1, id, -1, SQLITE_STATIC);
+    return select_message(store, statement, &farm__host__descriptor);
+}
+
 void farm_store_fill_log(FarmStore *store, Farm__Blob *log)
 {
     sqlite3_stmt *statement =
@@ -189,6 +201,9 @@ static const struct {
                           "SELECT body, rowid, id FROM hosts WHERE rowid > :after ORDER BY rowid"},
     [FARM_QUERY_KEYS] = {&farm__key__descriptor,
                          "SELECT body, rowid FROM keys WHERE rowid > :after ORDER BY rowid"},
+    [FARM_QUERY_OUTPUTS] = {&farm__output__descriptor,
+                            "SELECT body, unit FROM outputs"
+                            " WHERE run = :run AND cell = :cell AND unit > :after ORDER BY unit"},
 };
 
 /* Binding a name that the statement lacks does nothing. */
@@ -200,6 +215,10 @@ static void bind_number(sqlite3_stmt *statement, const char *name, uint64_t valu
 void farm_store_each(FarmStore *store, FarmQuery query, const Farm__PageRequest *filter,
                      FarmVisitor visit, void *user)
 {
+    if (query == FARM_QUERY_TIMINGS) {
+        farm_store_each_timing(store, filter, visit, user);
+        return;
+    }
     sqlite3_stmt *statement = farm_db_statement(store, queries[query].sql);
     if (statement) {
         bind_number(statement, ":run", filter->run);

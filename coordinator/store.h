@@ -5,7 +5,7 @@
  * those of reads included, so nothing that was read or written may leave the process before it has
  * succeeded. */
 #pragma once
-#include "proto/messages.h"
+#include "shard/scheduler.h"
 
 typedef struct FarmStore FarmStore;
 
@@ -29,8 +29,15 @@ uint64_t farm_store_last_task(FarmStore *store);
 Farm__Run *farm_store_run(FarmStore *store, uint64_t number);
 Farm__Run *farm_store_run_by_id(FarmStore *store, const char *uuid);
 Farm__Task *farm_store_task(FarmStore *store, uint64_t id);
+Farm__Host *farm_store_host(FarmStore *store, const char *id);
 /* A log that travelled in place is stored once, apart from its tasks. This puts it back. */
 void farm_store_fill_log(FarmStore *store, Farm__Blob *log);
+
+/* What the scheduler's LEARN, `recall` and `recall_all` ask for. */
+void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__Timing *timing,
+                      bool is_lower_bound);
+uint64_t farm_store_recall(FarmStore *store, const FarmSubject *subject, const char *unit);
+uint64_t farm_store_recall_all(FarmStore *store, const FarmSubject *subject, int64_t *n_units);
 
 typedef struct {
     void *message;     /* the visitor's to free */
@@ -54,6 +61,8 @@ typedef enum {
     FARM_QUERY_PROBLEMS,
     FARM_QUERY_HOSTS,
     FARM_QUERY_KEYS,
+    FARM_QUERY_OUTPUTS, /* of `cell` */
+    FARM_QUERY_TIMINGS, /* of `project`, `job` and `axes` */
 } FarmQuery;
 
 void farm_store_each(FarmStore *store, FarmQuery query, const Farm__PageRequest *filter,

@@ -18,6 +18,10 @@ static const char *const migrations[] = {
     "CREATE INDEX open_tasks ON tasks (run) WHERE open;"
     "CREATE TABLE problems (run INTEGER, position INTEGER, body BLOB NOT NULL,"
     "  PRIMARY KEY (run, position)) WITHOUT ROWID;"
+    "CREATE TABLE outputs (run INTEGER, cell INTEGER, unit INTEGER, body BLOB NOT NULL,"
+    "  PRIMARY KEY (run, cell, unit)) WITHOUT ROWID;"
+    "CREATE TABLE timings (project TEXT, job TEXT, axes TEXT, unit TEXT, us INTEGER NOT NULL,"
+    "  is_weight INTEGER NOT NULL, PRIMARY KEY (project, job, axes, unit)) WITHOUT ROWID;"
     "CREATE TABLE small_logs (digest TEXT NOT NULL UNIQUE, packed BLOB NOT NULL);",
 };
 

@@ -16,3 +16,6 @@ void farm_db_write(FarmStore *store, const char *sql, const char *types, ...);
 /* The message in a column, or NULL with the store failed. */
 void *farm_db_column_message(FarmStore *store, sqlite3_stmt *statement, int column,
                              const ProtobufCMessageDescriptor *type);
+
+void farm_store_each_timing(FarmStore *store, const Farm__PageRequest *filter, FarmVisitor visit,
+                            void *user);

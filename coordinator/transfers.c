@@ -236,6 +236,8 @@ FARM_HANDLER(farm_handle_get)
         transfer_new(daemon, caller, request, FARM__REPLY__BODY_CHUNK, &farm__chunk__descriptor);
     Farm__Chunk *chunk = transfer->reply->chunk;
     chunk->ended = task && task->result;
+    if (task && task->leader)
+        transfer->request->get->task = task->leader;
     if (chunk->ended && task->result->log) {
         chunk->log = g_steal_pointer(&task->result->log);
         farm_store_fill_log(daemon->store, chunk->log);

@@ -2,6 +2,7 @@
 #include "coordinator/daemon.h"
 
 #include "base/clock.h"
+#include "coordinator/restore.h"
 
 typedef struct {
     FarmRoute route;
@@ -68,6 +69,9 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_SEND:
         post(daemon, effect->route, 0, FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));
         break;
+    case FARM_EFFECT_LEARN:
+        farm_store_learn(daemon->store, effect->subject, effect->timing, effect->is_lower_bound);
+        break;
     case FARM_EFFECT_READ_LISTING:
         farm_daemon_read_listing(daemon, effect->result);
         break;
@@ -79,65 +83,35 @@ static FarmTime time_now(void)
     return (FarmTime){farm_now_ms(), farm_wall_ms()};
 }
 
-static bool restore_host(const FarmRow *row, void *user)
+static uint64_t recall(const FarmSubject *subject, const char *unit, void *user)
 {
-    FarmDaemon *daemon = user;
-    const Farm__Host *host = row->message;
-    if (host->state != FARM__HOST__STATE__LOST)
-        farm_scheduler_restore_host(daemon->scheduler, row->id, host);
-    farm_message_free(row->message);
-    return true;
+    return farm_store_recall(((FarmDaemon *)user)->store, subject, unit);
 }
 
-typedef struct {
-    FarmScheduler *scheduler;
-    Farm__Record__RecordCase kind;
-} Restoring;
-
-static bool restore_record(const FarmRow *row, void *user)
+static uint64_t recall_all(const FarmSubject *subject, int64_t *n_units, void *user)
 {
-    const Restoring *restoring = user;
-    Farm__Record record = FARM__RECORD__INIT;
-    record.record_case = restoring->kind;
-    record.run = row->message; /* the fields of a oneof share their place */
-    farm_scheduler_restore(restoring->scheduler, &record);
-    farm_message_free(row->message);
-    return true;
-}
-
-static bool restore_run(const FarmRow *row, void *user)
-{
-    FarmDaemon *daemon = user;
-    Farm__PageRequest of_run = FARM__PAGE_REQUEST__INIT;
-    of_run.run = row->position;
-    restore_record(row, &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_RUN});
-    farm_store_each(daemon->store, FARM_QUERY_CELLS, &of_run, restore_record,
-                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_CELL});
-    farm_store_each(daemon->store, FARM_QUERY_OPEN_UNITS, &of_run, restore_record,
-                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_UNIT});
-    farm_store_each(daemon->store, FARM_QUERY_OPEN_TASKS, &of_run, restore_record,
-                    &(Restoring){daemon->scheduler, FARM__RECORD__RECORD_TASK});
-    return true;
+    return farm_store_recall_all(((FarmDaemon *)user)->store, subject, n_units);
 }
 
 bool farm_daemon_load(FarmDaemon *daemon, GError **error)
 {
     FarmSchedulerSetup setup = {
         .lease_ms = (int64_t)daemon->options->lease_ms,
+        .host_wait_ms = (int64_t)daemon->options->host_wait_ms,
         /* Starting from the clock keeps a result that was spooled for another farm, or for this
          * one before a backup was restored, from ever matching a task. */
         .first_task = MAX(farm_store_last_task(daemon->store) + 1, (uint64_t)g_get_real_time()),
         .local_only = !daemon->options->listen,
         .emit = carry_out,
+        .recall = recall,
+        .recall_all = recall_all,
         .user = daemon,
     };
     farm_scheduler_free(daemon->scheduler);
     daemon->scheduler = farm_scheduler_new(&setup, time_now());
 
-    Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
     farm_daemon_load_keys(daemon);
-    farm_store_each(daemon->store, FARM_QUERY_HOSTS, &all, restore_host, daemon);
-    farm_store_each(daemon->store, FARM_QUERY_OPEN_RUNS, &all, restore_run, daemon);
+    farm_restore_scheduler(daemon->scheduler, daemon->store);
     return farm_store_commit(daemon->store, error);
 }
 

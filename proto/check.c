@@ -11,6 +11,9 @@ enum {
     MAX_STAT_DIGESTS = 4096,
 };
 
+/* Any sum of weights then fits 63 bits. */
+#define MAX_WEIGHT_US (31ULL * 24 * 3600 * G_USEC_PER_SEC)
+
 static bool require(bool holds, const char *what, GError **error)
 {
     return holds || farm_fail(error, FARM_ERROR_INPUT, "a message lacks %s", what);
@@ -48,6 +51,7 @@ static bool check_submission(const Farm__Submission *submission, GError **error)
 {
     return require(g_uuid_string_is_valid(submission->id), "the run's UUID", error) &&
            require(submission->snapshot && submission->plan, "a snapshot or a plan", error) &&
+           require(submission->repeat <= FARM_MAX_REPEAT, "a proper number of repeats", error) &&
            require(is_folder_name(submission->folder), "a folder name", error) &&
            require_size(submission, FARM_MAX_SUBMISSION_BYTES, "the text of --env and --only",
                         error);
@@ -55,8 +59,10 @@ static bool check_submission(const Farm__Submission *submission, GError **error)
 
 static bool check_recipe(const Farm__Recipe *recipe, GError **error)
 {
-    return require(recipe->n_shell > 0 && recipe->retries <= FARM_MAX_RETRIES, "a proper recipe",
-                   error) &&
+    return require(recipe->n_shell > 0 && recipe->retries <= FARM_MAX_RETRIES &&
+                       recipe->batch <= FARM_MAX_BATCH && recipe->slots <= FARM_MAX_SLOTS &&
+                       recipe->default_weight_us <= MAX_WEIGHT_US,
+                   "a proper recipe", error) &&
            require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
 }
 
@@ -100,6 +106,9 @@ static bool check_rules(const void *message, GError **error)
         return check_blob(message, error);
     if (IS(result))
         return require_size(message, MAX_RESULT_BYTES, "a result", error);
+    if (IS(timing))
+        return require(!AS(Timing)->is_weight || AS(Timing)->duration_us <= MAX_WEIGHT_US,
+                       "a proper weight", error);
     if (IS(unit_state))
         return require(AS(UnitState)->unit, "a unit", error);
     if (IS(unit_report))

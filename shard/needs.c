@@ -2,6 +2,25 @@
 
 #include "base/glob.h"
 
+bool farm_submission_picks(const Farm__Submission *submission, const char *unit)
+{
+    for (size_t i = 0; i < submission->n_only; i++)
+        if (farm_glob_matches_name(submission->only[i], unit))
+            return true;
+    return submission->n_only == 0;
+}
+
+uint64_t farm_count_copies(const Farm__Submission *submission, const Farm__Recipe *recipe,
+                           Farm__Unit *const *units, size_t n_units)
+{
+    if (recipe->is_prerequisite)
+        return n_units;
+    uint64_t n_picked = 0;
+    for (size_t i = 0; i < n_units; i++)
+        n_picked += farm_submission_picks(submission, units[i]->name);
+    return n_picked * MAX(submission->repeat, 1);
+}
+
 static bool rule_matches(const Farm__UnitRule *rule, const char *name)
 {
     for (size_t i = 0; i < rule->n_globs; i++)

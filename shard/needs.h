@@ -4,6 +4,16 @@
 
 #define FARM_WIDE_LOCK_PREFIX "farm:"
 
+enum {
+    /* A further shard opens only for work worth its setup's time divided by this. */
+    FARM_SETUP_PER_LEAST_WORK = 2,
+};
+
+/* How many units these become under the submission's --only and --repeat. */
+uint64_t farm_count_copies(const Farm__Submission *submission, const Farm__Recipe *recipe,
+                           Farm__Unit *const *units, size_t n_units);
+bool farm_submission_picks(const Farm__Submission *submission, const char *unit);
+
 /* A copy of the unit with the recipe's rules for it applied. */
 Farm__Unit *farm_unit_with_rules(const Farm__Recipe *recipe, const Farm__Unit *unit);
 

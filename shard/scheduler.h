@@ -8,12 +8,22 @@
 #include "proto/messages.h"
 #include "proto/server.h"
 
+enum {
+    /* A host hands back a unit that was given ahead of time and has waited this long. */
+    FARM_LAPSE_MS = 300,
+};
+
 typedef struct FarmScheduler FarmScheduler;
 
 typedef struct {
     int64_t ms;      /* monotonic: decides everything */
     int64_t wall_ms; /* only recorded */
 } FarmTime;
+
+/* Whose durations are meant: a cell's, or with empty axes a whole job's. */
+typedef struct {
+    const char *project, *job, *axes;
+} FarmSubject;
 
 /* What an effect points to is borrowed for the call. */
 typedef struct {
@@ -22,6 +32,7 @@ typedef struct {
         FARM_EFFECT_SAVE_HOST,    /* host_id, host */
         FARM_EFFECT_SEND,         /* route, message */
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
+        FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
     } kind;
     const Farm__Record *record;
     const char *host_id;
@@ -29,16 +40,24 @@ typedef struct {
     const FarmRoute *route;
     const Farm__ToAgent *message;
     const Farm__Result *result;
+    const FarmSubject *subject;
+    const Farm__Timing *timing;
+    bool is_lower_bound;
 } FarmEffect;
 
 typedef struct {
     int64_t lease_ms;
+    int64_t host_wait_ms; /* until a unit that no host fits is an error */
     /* Tasks are numbered from here. No host may hold a result with such a number. */
     uint64_t first_task;
     /* Only the agents of pinned runs can reach us, so the silence of others means nothing. */
     bool local_only;
-    /* Must not call back into the scheduler. */
+    /* These must not call back into the scheduler. */
     void (*emit)(const FarmEffect *effect, void *user);
+    /* What was learned of a unit, or for "" of the setup, in microseconds; or 0. */
+    uint64_t (*recall)(const FarmSubject *subject, const char *unit, void *user);
+    /* The same for all of its units together. */
+    uint64_t (*recall_all)(const FarmSubject *subject, int64_t *n_units, void *user);
     void *user;
 } FarmSchedulerSetup;
 
@@ -46,11 +65,12 @@ FarmScheduler *farm_scheduler_new(const FarmSchedulerSetup *setup, FarmTime now)
 void farm_scheduler_free(FarmScheduler *scheduler);
 
 /* Before the first turn: the saved hosts that were up; and for each run that is not done, the run,
- * its cells, its units with no verdict and its tasks with none, each kind in the order of its key.
- * Every lease starts afresh. */
+ * its cells, its units with no verdict (or all, if it has groups) and its tasks with none, each
+ * kind in the order of its key. Every lease starts afresh. */
 void farm_scheduler_restore_host(FarmScheduler *scheduler, const char *host_id,
                                  const Farm__Host *host);
 void farm_scheduler_restore(FarmScheduler *scheduler, const Farm__Record *record);
+void farm_scheduler_end_restoring(FarmScheduler *scheduler);
 
 /* Events. Each takes place at the time last given to farm_scheduler_advance(), which should be
  * called several times a second. */
@@ -69,6 +89,10 @@ void farm_scheduler_take_listing(FarmScheduler *scheduler, const Farm__Result *r
 /* Takes a host's work away at once. */
 void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id);
 
+/* A drained host gets no more work. False if the host is not known here, being lost. Each Hello
+ * must carry the flag, as it was saved. */
+bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool drained);
+
 /* Hands out work, and emits what the turn's events have left to save and send. */
 void farm_scheduler_finish_turn(FarmScheduler *scheduler);
 
@@ -80,6 +104,9 @@ bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *hos
 uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id);
 /* NULL unless the task is open. */
 const Farm__Task *farm_scheduler_find_task(const FarmScheduler *scheduler, uint64_t id);
+/* Why a unit waits, or with unit 0 its cell; NULL if it does not. */
+char *farm_scheduler_explain(const FarmScheduler *scheduler, uint64_t number, uint32_t cell,
+                             uint32_t unit);
 /* Adds what is going on in a run to an owned message. */
 void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
                              Farm__Progress *progress);

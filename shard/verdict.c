@@ -40,6 +40,9 @@ static Farm__Verdict judge_ending(const Farm__Result *result, char **reason)
         return because(FARM__VERDICT__FAIL, reason, "timed out after %s", result->detail);
     case FARM__RESULT__ENDING__STOPPED:
         return because(FARM__VERDICT__CANCELLED, reason, "it was stopped on its host");
+    case FARM__RESULT__ENDING__BLOCKED:
+        return because(FARM__VERDICT__BUSY, reason, "%s", result->detail);
+    case FARM__RESULT__ENDING__LAPSED:
     case FARM__RESULT__ENDING__UNSTARTED:
         return because(FARM__VERDICT__BUSY, reason, "not started");
     default:

@@ -46,7 +46,8 @@ char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Far
     GString *command = g_string_new(view->session->hides_farm ? "farm logs --local" : "farm logs");
     g_string_append_printf(command, " %" PRIu64, view->run->number);
     const char *name = unit ? unit->unit->name : NULL;
-    bool by_id = name && (*name == '-' || g_regex_match_simple(CONTROL_CHARACTER, name, 0, 0));
+    bool by_id = name && (*name == '-' || unit->repetition ||
+                          g_regex_match_simple(CONTROL_CHARACTER, name, 0, 0));
     if (by_id)
         g_string_append_printf(command, " u%u", unit->index);
     else if (name)

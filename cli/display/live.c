@@ -10,7 +10,7 @@ enum {
     MAX_ACTIVITY_LINES = 12,
     SHORTEST_HEARTBEAT_MS = 10 * 1000,
     LONGEST_HEARTBEAT_MS = 60 * 1000,
-    HOSTLESS_NOTICE_MS = 1000,
+    STUCK_NOTICE_MS = 1000,
 };
 
 struct FarmLive {
@@ -19,7 +19,7 @@ struct FarmLive {
     GString *frame;      /* written at once, so that nothing flickers */
     GString *drawn;      /* the lines of the last frame that the next one replaces */
     uint64_t printed_ms; /* the run's age at the last heartbeat */
-    bool said_hostless;
+    bool said_stuck;
 };
 
 FarmLive *farm_live_new(const FarmView *view, FarmScreen screen)
@@ -93,13 +93,6 @@ static void add_bar(GString *line, uint32_t done, uint32_t total)
     g_string_append(line, "] ");
 }
 
-static const char *reason_to_wait(const Farm__Progress *progress)
-{
-    if (progress->n_hosts == 0)
-        return "no host is up; start one with `desk-agent`";
-    return "waiting for a free slot";
-}
-
 static void add_status(const FarmScreen *screen, GString *line, const Farm__Progress *progress,
                        bool with_bar)
 {
@@ -116,7 +109,8 @@ static void add_status(const FarmScreen *screen, GString *line, const Farm__Prog
     if (progress->n_active)
         g_string_append_printf(line, "%u running", progress->n_active);
     else
-        g_string_append(line, reason_to_wait(progress));
+        farm_screen_text(screen, line, FARM_PLAIN,
+                         *progress->waiting ? progress->waiting : "nothing is running");
     g_string_append(line, done ? ", " : "");
     farm_screen_counts(screen, line, run->counts);
 
@@ -136,6 +130,8 @@ static void add_activity(const FarmView *view, const FarmScreen *screen, GString
     farm_screen_unit(screen, line, farm_view_recipe(view, activity->cell),
                      is_unit ? activity->unit : NULL);
     farm_screen_add(screen, line, FARM_DIM, " on %s", activity->host);
+    if (activity->batch_size)
+        g_string_append_printf(line, " with %u more", activity->batch_size - 1);
     if (activity->attempt > 1)
         farm_screen_add(screen, line, FARM_DOUBTFUL, " (attempt %u)", activity->attempt);
 }
@@ -179,15 +175,14 @@ static void draw_state(FarmLive *live, const Farm__Progress *progress)
 /* A CI service takes a silent job for a dead one, and its reader wants to know what hangs. */
 static void beat(FarmLive *live, const Farm__Progress *progress)
 {
-    bool is_hostless = progress->n_hosts == 0 && progress->elapsed_ms >= HOSTLESS_NOTICE_MS;
+    bool is_stuck = *progress->waiting && progress->elapsed_ms >= STUCK_NOTICE_MS;
     uint64_t interval_ms =
         CLAMP(progress->elapsed_ms / 4, SHORTEST_HEARTBEAT_MS, LONGEST_HEARTBEAT_MS);
-    if (progress->elapsed_ms >= live->printed_ms + interval_ms ||
-        (is_hostless && !live->said_hostless)) {
+    if (progress->elapsed_ms >= live->printed_ms + interval_ms || (is_stuck && !live->said_stuck)) {
         add_state(live->view, &live->screen, live->frame, progress, 3, SIZE_MAX);
         live->printed_ms = progress->elapsed_ms;
     }
-    live->said_hostless = is_hostless;
+    live->said_stuck |= is_stuck;
 }
 
 void farm_live_update(FarmLive *live, const Farm__Progress *progress)
@@ -196,7 +191,8 @@ void farm_live_update(FarmLive *live, const Farm__Progress *progress)
     for (size_t i = 0; i < progress->n_ended; i++) {
         const Farm__UnitState *unit = progress->ended[i];
         /* Units that never started would bury those that did. The summary counts them. */
-        if (unit->attempts == 0 && (unit->verdict == FARM__VERDICT__CANCELLED || unit->blamed_task))
+        if (unit->attempts == 0 &&
+            (unit->verdict == FARM__VERDICT__CANCELLED || unit->verdict == FARM__VERDICT__ERROR))
             continue;
         farm_screen_verdict(&live->screen, live->frame, farm_view_recipe(live->view, unit->cell),
                             unit);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/display/hints.h"
+#include "cli/unstable.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,7 +21,7 @@ typedef struct {
     const FarmScreen *screen;
     GString *line;
     uint32_t n_cases;
-    /* Units that one failed setup kept from running are told of once. */
+    /* Units that one cause kept from running are told of once. */
     Farm__UnitState *first_blocked;
     uint32_t n_blocked;
     GHashTable *shown_tasks;
@@ -126,8 +127,9 @@ static bool print_blocked(Summary *summary, GError **error)
     g_hash_table_add(summary->shown_tasks, g_memdup2(&unit->blamed_task, sizeof(uint64_t)));
     if (!print_log_tail(summary, unit->blamed_task, error))
         return false;
-    print_hint(summary, "log",
-               farm_hint_logs(summary->view, recipe, unit, FARM__TASK__KIND__SETUP, 0));
+    if (unit->blamed_task)
+        print_hint(summary, "log",
+                   farm_hint_logs(summary->view, recipe, unit, FARM__TASK__KIND__SETUP, 0));
     print_hint(summary, "rerun", farm_hint_rerun(summary->view, recipe, NULL));
     g_clear_pointer(&summary->first_blocked, farm_message_free);
     summary->n_blocked = 0;
@@ -165,10 +167,13 @@ static bool visit_unit(const void *row, void *user, GError **error)
     if (state->verdict != FARM__VERDICT__FAIL && state->verdict != FARM__VERDICT__ERROR &&
         state->verdict != FARM__VERDICT__FLAKY)
         return true;
-    if (summary->first_blocked && summary->first_blocked->blamed_task != state->blamed_task &&
-        !print_blocked(summary, error))
+    const Farm__UnitState *first = summary->first_blocked;
+    bool is_blocked = state->blamed_task || state->attempts == 0;
+    bool is_alike = first && is_blocked && first->cell == state->cell &&
+                    g_str_equal(first->reason, state->reason);
+    if (!is_alike && !print_blocked(summary, error))
         return false;
-    if (!state->blamed_task)
+    if (!is_blocked)
         return print_trouble(summary, unit, error);
     if (summary->n_blocked++ == 0)
         summary->first_blocked = farm_message_copy(state);
@@ -199,6 +204,21 @@ static bool print_problem(const void *row, void *user, GError **error)
     return true;
 }
 
+static bool print_unstable(Summary *summary, GError **error)
+{
+    g_autoptr(GPtrArray) units = farm_find_unstable(summary->view, error);
+    for (guint i = 0; units && i < units->len; i++) {
+        const FarmUnstable *unit = units->pdata[i];
+        farm_screen_heading(summary->screen, summary->line, FARM_DOUBTFUL, "UNSTABLE");
+        farm_screen_unit(summary->screen, summary->line,
+                         farm_view_recipe(summary->view, unit->cell), unit->name);
+        g_string_append_printf(summary->line, ": passed %u time%s and failed %u", unit->n_passed,
+                               farm_plural(unit->n_passed), unit->n_failed);
+        print(summary);
+    }
+    return units != NULL;
+}
+
 static void print_totals(Summary *summary)
 {
     const Farm__Run *run = summary->view->run;
@@ -216,6 +236,8 @@ static void print_totals(Summary *summary)
     if (run->n_problems)
         farm_screen_add(screen, line, FARM_FAULTY, "; %u problem%s", run->n_problems,
                         farm_plural(run->n_problems));
+    if (run->halted)
+        g_string_append(line, "; stopped by --fail-fast");
     if (run->n_forbidden_flaky)
         g_string_append(line, "; `flaky: fail` is set");
     if (run->verdict == FARM__VERDICT__ERROR && run->counts->error + run->n_problems == 0)
@@ -236,6 +258,8 @@ bool farm_summary_print(FarmView *view, const FarmScreen *screen, GError **error
 
     if (has_trouble || view->run->n_problems || view->run->n_warnings)
         print(&summary);
+    if (!print_unstable(&summary, error))
+        return false;
     if (farm_view_is_done(view))
         print_totals(&summary);
     return true;
@@ -245,7 +269,7 @@ static bool print_unit(const void *row, void *user, GError **error G_GNUC_UNUSED
 {
     const Farm__UnitState *state = ((const Farm__UnitReport *)row)->state;
     Summary *summary = user;
-    if (state->verdict == FARM__VERDICT__NONE)
+    if (state->verdict == FARM__VERDICT__NONE && !*state->reason)
         return true;
     farm_screen_verdict(summary->screen, summary->line,
                         farm_view_recipe(summary->view, state->cell), state);
@@ -256,5 +280,18 @@ static bool print_unit(const void *row, void *user, GError **error G_GNUC_UNUSED
 bool farm_summary_print_units(FarmView *view, const FarmScreen *screen, GError **error)
 {
     g_auto(Summary) summary = {.view = view, .screen = screen, .line = g_string_new(NULL)};
-    return farm_view_each_unit(view, print_unit, &summary, error);
+    if (!farm_view_each_unit(view, print_unit, &summary, error))
+        return false;
+    for (guint i = 0; i < view->cells->len; i++) {
+        const Farm__Cell *cell = view->cells->pdata[i];
+        if (cell->listed || !*cell->waiting)
+            continue;
+        farm_screen_heading(screen, summary.line, FARM_NOTICE, "WAITING");
+        g_string_append_printf(summary.line, "[%9s] ", "-");
+        farm_screen_unit(screen, summary.line, cell->recipe, NULL);
+        g_string_append(summary.line, ": ");
+        farm_screen_text(screen, summary.line, FARM_PLAIN, cell->waiting);
+        print(&summary);
+    }
+    return true;
 }

@@ -105,14 +105,17 @@ void farm_screen_verdict(const FarmScreen *screen, GString *line, const Farm__Re
                          const Farm__UnitState *unit)
 {
     const char *name = farm_verdict_name(unit->verdict);
-    g_autofree char *word = g_ascii_strup(name ? name : "?", -1);
+    g_autofree char *word = g_ascii_strup(name ? name : "waiting", -1);
     farm_screen_heading(screen, line, farm_tone_of(unit->verdict), word);
-    if (*unit->host)
+    bool has_run = *unit->host && unit->verdict;
+    if (has_run)
         g_string_append_printf(line, "[%8.3fs] ", (double)unit->duration_us / G_USEC_PER_SEC);
     else
         g_string_append_printf(line, "[%9s] ", "-");
     farm_screen_unit(screen, line, recipe, unit->unit->name);
-    if (*unit->host)
+    if (unit->repetition)
+        farm_screen_add(screen, line, FARM_DIM, " #%u", unit->repetition);
+    if (has_run)
         farm_screen_add(screen, line, FARM_DIM, " on %s", unit->host);
     if (*unit->reason) {
         g_string_append(line, ": ");

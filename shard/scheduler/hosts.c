@@ -2,6 +2,12 @@
  * or the session ends; a Hello then settles which tasks the host has. */
 #include "shard/scheduler/state.h"
 
+enum {
+    /* For clocks that run at different rates, and for the killing itself. */
+    FENCE_MARGINS_PER_LEASE = 10,
+    KILL_MS = 200,
+};
+
 Host *farm_sched_host(FarmScheduler *scheduler, const char *id, bool pinned)
 {
     Host *host = g_hash_table_lookup(scheduler->hosts_by_id, id);
@@ -10,6 +16,7 @@ Host *farm_sched_host(FarmScheduler *scheduler, const char *id, bool pinned)
     host = g_new0(Host, 1);
     host->id = g_strdup(id);
     host->pinned = pinned;
+    host->pace = 1;
     host->lease_end_ms = scheduler->now.ms + scheduler->setup.lease_ms;
     host->committed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     host->unwanted = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -39,7 +46,8 @@ static void save_host(FarmScheduler *scheduler, Host *host, Farm__Host__State st
 {
     if (!host->record || host->pinned)
         return;
-    host->record->state = state;
+    bool is_draining = state != FARM__HOST__STATE__LOST && host->record->drained;
+    host->record->state = is_draining ? FARM__HOST__STATE__DRAINING : state;
     farm_sched_emit(scheduler,
                     (FarmEffect){FARM_EFFECT_SAVE_HOST, .host_id = host->id, .host = host->record});
 }
@@ -48,23 +56,44 @@ static void abandon_pinned_runs(FarmScheduler *scheduler, const Host *host)
 {
     FARM_EACH (Run, run, &scheduler->runs)
         for (guint i = 0; farm_sched_host_serves(host, run) && i < run->cells->len; i++)
-            farm_sched_end_cell(scheduler, run->cells->pdata[i], FARM__VERDICT__ERROR,
-                                "the `farm run` that started it is gone", 0);
+            farm_sched_end_waiting(scheduler, run->cells->pdata[i], NULL, FARM__VERDICT__ERROR,
+                                   "the `farm run` that started it is gone", 0);
+}
+
+/* A holder of a `farm:` lock may run on until its supervisor has seen its lease end and has stopped
+ * it. Until then it keeps its tasks, and with them the lock, across our own restarts too. */
+static void give_up_shard(FarmScheduler *scheduler, Shard *shard, GHashTable *held, const char *how)
+{
+    const Farm__Recipe *recipe = shard->cell->recipe;
+    int64_t lease_ms = scheduler->setup.lease_ms;
+    if (!farm_recipe_has_wide_lock(recipe)) {
+        farm_sched_lose_shard(scheduler, shard, held, how);
+    } else if (!shard->doomed_at_ms) {
+        farm_sched_close_shard(scheduler, shard);
+        shard->doomed_at_ms = shard->host->lease_end_ms + farm_recipe_fence_ms(recipe, lease_ms) +
+                              lease_ms / FENCE_MARGINS_PER_LEASE + KILL_MS;
+    }
 }
 
 static void drop(FarmScheduler *scheduler, Host *host, const char *how)
 {
+    farm_sched_drop_claims(host, NULL);
     FARM_EACH (Shard, shard, &host->shards)
-        farm_sched_lose_shard(scheduler, shard, NULL, how);
+        give_up_shard(scheduler, shard, NULL, how);
+    if (!host->absent)
+        save_host(scheduler, host, FARM__HOST__STATE__LOST);
+    host->absent = true;
+    host->in_session = false;
+    scheduler->review_due = true;
+    if (host->shards.length > 0)
+        return;
     if (host->pinned)
         abandon_pinned_runs(scheduler, host);
-    save_host(scheduler, host, FARM__HOST__STATE__LOST);
 
     g_hash_table_remove(scheduler->hosts_by_id, host->id);
     g_queue_remove(&scheduler->hosts, host);
     g_queue_remove(&scheduler->owed_hosts, host);
     farm_sched_host_free(host);
-    scheduler->placement_due = true;
 }
 
 void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id)
@@ -76,9 +105,12 @@ void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id)
 
 void farm_sched_check_leases(FarmScheduler *scheduler)
 {
+    FARM_EACH (Shard, shard, &scheduler->wide_lock_holders)
+        if (shard->doomed_at_ms && shard->doomed_at_ms <= scheduler->now.ms)
+            farm_sched_lose_shard(scheduler, shard, NULL, "the host fell silent");
     FARM_EACH (Host, host, &scheduler->hosts)
-        if (host->lease_end_ms <= scheduler->now.ms &&
-            (host->pinned || !scheduler->setup.local_only))
+        if (host->absent || (host->lease_end_ms <= scheduler->now.ms &&
+                             (host->pinned || !scheduler->setup.local_only)))
             drop(scheduler, host, "the host fell silent");
 }
 
@@ -97,13 +129,14 @@ static void reconcile(FarmScheduler *scheduler, Host *host, const Farm__Hello *h
 
     FARM_EACH (Shard, shard, &host->shards) {
         if (shard->incarnation != hello->incarnation) {
-            farm_sched_lose_shard(scheduler, shard, held, "the agent was restarted");
+            give_up_shard(scheduler, shard, held, "the agent was restarted");
             continue;
         }
+        shard->doomed_at_ms = 0;
         shard->close_sent = shard->stop_sent = false;
         FARM_EACH (Task, task, &shard->tasks)
             task->sent = g_hash_table_contains(held, &task->record->id);
-        g_queue_push_tail(&scheduler->idle_shards, shard);
+        farm_sched_make_hungry(scheduler, shard);
     }
 }
 
@@ -116,6 +149,8 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
 
     if (host->incarnation != message->hello->incarnation)
         host->replaced_incarnation = host->incarnation;
+    farm_sched_drop_claims(host, NULL);
+    host->absent = false;
     host->in_session = true;
     host->route = *route;
     host->incarnation = message->hello->incarnation;
@@ -132,7 +167,7 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
     save_host(scheduler, host, FARM__HOST__STATE__UP);
 
     reconcile(scheduler, host, message->hello);
-    scheduler->placement_due = true;
+    scheduler->review_due = true;
     return host;
 }
 
@@ -190,5 +225,16 @@ void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const
 uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id)
 {
     const Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
-    return host ? host->shards.length : 0;
+    return host ? host->used_slots : 0;
+}
+
+bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool drained)
+{
+    Host *host = g_hash_table_lookup(scheduler->hosts_by_id, host_id);
+    if (!host || !host->record)
+        return false;
+    host->record->drained = drained;
+    save_host(scheduler, host, host->absent ? FARM__HOST__STATE__LOST : FARM__HOST__STATE__UP);
+    scheduler->review_due = true;
+    return true;
 }

@@ -1,138 +1,208 @@
-/* The policy: which unit an idle shard takes, and which cell a free slot opens a shard of. */
+/* Which lane a free slot opens a shard of. */
 #include "shard/scheduler/state.h"
 
 enum {
-    MAX_SETUP_HOSTS = 3,
+    FURTHEST_LOOK = 64, /* into a queue */
 };
 
-bool farm_sched_host_serves(const Host *host, const Run *run)
+static bool takes_shards(const Host *host)
 {
-    const Farm__Submission *submission = run->record->submission;
-    return submission->pinned ? g_str_equal(host->id, submission->id) : !host->pinned;
+    return host->in_session && !host->record->drained;
 }
 
-static bool host_fits(const Host *host, const Cell *cell)
+bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    return !host->leaving && farm_sched_host_serves(host, cell->run) &&
-           !g_ptr_array_find_with_equal_func(cell->failed_hosts, host->id, g_str_equal, NULL);
+    if (lane->n_wanted == 0 || !farm_sched_lane_has_work(lane) || !takes_shards(host) ||
+        !farm_sched_host_fits(host, lane) || farm_sched_setup_failed_on(lane->cell, host))
+        return false;
+    const Refusal *refusal = farm_sched_find_refusal(lane->cell, host);
+    return !refusal || refusal->pause.until_ms <= scheduler->now.ms;
 }
 
-static void feed(FarmScheduler *scheduler, Shard *shard)
+static uint32_t slots_on(const Lane *lane, const Host *host)
 {
-    Cell *cell = shard->cell;
-    /* A shard of a host that is out of touch is looked at again after the next Hello. */
-    if (shard->closing || shard->tasks.length > 1 || !shard->host->in_session)
-        return;
-    if (shard->host->leaving || (cell->record->listed && cell->queue.length == 0))
-        farm_sched_close_shard(scheduler, shard);
-    else
-        farm_sched_assign(scheduler, shard, g_queue_pop_head(&cell->queue));
+    return farm_recipe_slots_on(lane->cell->recipe, host->record);
 }
 
-static bool has_work(const Cell *cell)
+static bool has_room(const Host *host, const Lane *lane)
 {
-    return !cell->record->listed || cell->queue.length > 0;
+    return host->used_slots + slots_on(lane, host) <= host->record->slots;
 }
 
-/* Why no further shard of the cell is worth opening, or NULL. */
-static const char *find_obstacle(const FarmScheduler *scheduler, const Cell *cell)
+void farm_sched_claim(Host *host, Lane *lane)
 {
-    if (cell->record->losses >= MAX_LOSSES)
-        return "its host was lost 3 times before any unit could start";
-    if (cell->failed_hosts->len == 0)
-        return NULL;
-    FARM_EACH (Host, host, &scheduler->hosts)
-        if (cell->failed_hosts->len < MAX_SETUP_HOSTS && host_fits(host, cell))
-            return NULL;
-    return cell->setup_failure;
+    g_queue_push_tail(&host->claims, lane);
+    lane->n_claims++;
+    lane->cell->run->share += slots_on(lane, host);
 }
 
-static bool wants_shard(const Cell *cell)
+static void drop_claim(Host *host, GList *claim)
 {
-    return cell->record->listed ? cell->queue.length > cell->n_starting : cell->n_working == 0;
+    Lane *lane = claim->data;
+    g_queue_delete_link(&host->claims, claim);
+    lane->n_claims--;
+    lane->cell->run->share -= slots_on(lane, host);
 }
 
-/* The cells that could use another shard. Ends those that nothing can run. */
-static GPtrArray *find_wanting_cells(FarmScheduler *scheduler)
+void farm_sched_drop_claims(Host *host, const Run *run)
 {
-    GPtrArray *cells = g_ptr_array_new();
-    FARM_EACH (Run, run, &scheduler->runs) {
-        for (guint i = 0; i < run->cells->len; i++) {
-            Cell *cell = run->cells->pdata[i];
-            const char *obstacle =
-                has_work(cell) && cell->n_working == 0 ? find_obstacle(scheduler, cell) : NULL;
-            if (obstacle)
-                farm_sched_end_cell(scheduler, cell, FARM__VERDICT__ERROR, obstacle,
-                                    cell->setup_failure_task);
-            else if (cell->pause.until_ms > scheduler->now.ms)
-                scheduler->placement_due_ms =
-                    MIN(scheduler->placement_due_ms, cell->pause.until_ms);
-            else if (wants_shard(cell))
-                g_ptr_array_add(cells, cell);
-        }
+    FARM_EACH (Lane, lane, &host->claims)
+        if (!run || lane->cell->run == run)
+            drop_claim(host, lane_link);
+}
+
+static void open_shard(FarmScheduler *scheduler, Lane *lane, Host *host)
+{
+    lane->n_wanted--;
+    farm_sched_open_shard(scheduler, lane->cell, host);
+}
+
+static void honour_claims(FarmScheduler *scheduler, Host *host)
+{
+    while (host->claims.head) {
+        Lane *lane = host->claims.head->data;
+        bool stands = farm_sched_may_open(scheduler, lane, host);
+        const Shard *holder = farm_sched_find_holder(scheduler, lane->cell, host, NULL, NULL);
+        if (stands && (holder ? holder->closing && !holder->doomed_at_ms : !has_room(host, lane)))
+            return;
+        drop_claim(host, host->claims.head);
+        if (stands && !holder)
+            open_shard(scheduler, lane, host);
     }
-    return cells;
 }
 
-/* Runs share the slots evenly, and so do the cells of a run; a tie goes to the older. */
-static bool is_needier(const Cell *cell, const Cell *other)
+/* A unit that would end after the rest unless it starts soon. */
+bool farm_sched_is_critical(const Lane *lane, guint place)
 {
-    if (cell->run->shards.length != other->run->shards.length)
-        return cell->run->shards.length < other->run->shards.length;
-    return cell->run == other->run && cell->n_working < other->n_working;
+    const Cell *cell = lane->cell;
+    int64_t us = place < FURTHEST_LOOK ? farm_sched_queued_us(lane, place) : 0;
+    return lane->work.known_us > 0 && us > 0 && cell->setup_us + us >= cell->run->horizon_us / 2;
 }
 
-static Cell *choose_cell(const GPtrArray *cells, const Host *host)
+/* The larger goes first, in the order of the fields. */
+typedef struct {
+    int64_t by[6];
+} Urgency;
+
+static Urgency urgency_of(const Lane *lane)
 {
-    Cell *best = NULL;
-    for (guint i = 0; i < cells->len; i++) {
-        Cell *cell = cells->pdata[i];
-        if (wants_shard(cell) && (!best || is_needier(cell, best)) && host_fits(host, cell))
-            best = cell;
+    const Cell *cell = lane->cell;
+    uint32_t n_starting = 0;
+    if (cell->shards.length < FURTHEST_LOOK)
+        FARM_EACH (Shard, shard, &cell->shards)
+            n_starting += shard->setup != NULL;
+    int64_t work_us = cell->record->listed ? farm_sched_work_us(cell, lane->work) : cell->past_us;
+    return (Urgency){{
+        cell->recipe->is_prerequisite,
+        lane->needs->len, /* fewer hosts can take it */
+        farm_sched_is_critical(lane, n_starting) ? farm_sched_queued_us(lane, n_starting) : 0,
+        cell->n_working == 0, /* its first setup has to be paid anyway */
+        cell->setup_us + work_us / MAX(cell->n_working, 1),
+        -(int64_t)cell->n_working,
+    }};
+}
+
+static bool is_more_urgent(const Urgency *one, const Urgency *other)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(one->by); i++)
+        if (one->by[i] != other->by[i])
+            return one->by[i] > other->by[i];
+    return false;
+}
+
+static bool comes_before(const Run *run, const Run *other)
+{
+    if (farm_sched_priority(run) != farm_sched_priority(other))
+        return farm_sched_priority(run) > farm_sched_priority(other);
+    return run->share != other->share ? run->share < other->share
+                                      : run->served_ms < other->served_ms;
+}
+
+/* The run's most urgent lane that the host has room for. `*too_wide` is one that it has not. */
+static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const Host *host,
+                           Lane **too_wide)
+{
+    Lane *best = NULL;
+    Urgency most = {0};
+    for (guint i = 0; i < run->wanting->len; i++) {
+        Lane *lane = run->wanting->pdata[i];
+        if (!farm_sched_may_open(scheduler, lane, host) ||
+            farm_sched_find_holder(scheduler, lane->cell, host, NULL, NULL))
+            continue;
+        if (!has_room(host, lane)) {
+            *too_wide = lane->n_claims < lane->n_wanted ? lane : *too_wide;
+            continue;
+        }
+        Urgency urgency = urgency_of(lane);
+        if (!best || is_more_urgent(&urgency, &most)) {
+            best = lane;
+            most = urgency;
+        }
     }
     return best;
 }
 
+/* Returns whether it opened a shard. */
+static bool fill_slot(FarmScheduler *scheduler, Host *host)
+{
+    const Lane *claim = g_queue_peek_head(&host->claims);
+    Lane *best = NULL, *widest = NULL;
+    FARM_EACH (Run, run, &scheduler->runs) {
+        if ((best && !comes_before(run, best->cell->run)) ||
+            (claim && farm_sched_priority(run) <= farm_sched_priority(claim->cell->run)))
+            continue;
+        Lane *too_wide = NULL, *lane = choose_in_run(scheduler, run, host, &too_wide);
+        if (lane)
+            best = lane;
+        else if (too_wide && (!widest || comes_before(run, widest->cell->run)))
+            widest = too_wide;
+    }
+    /* Narrow shards of other runs would take each slot as it came free, for ever. */
+    if (best && widest && !claim && comes_before(widest->cell->run, best->cell->run)) {
+        farm_sched_claim(host, widest);
+        return false;
+    }
+    if (best)
+        open_shard(scheduler, best, host);
+    return best != NULL;
+}
+
+/* The least loaded first, and of equals the quickest. */
 static int compare_load(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
 {
     const Host *left = a, *right = b;
-    return (int)(left->shards.length * right->record->slots) -
-           (int)(right->shards.length * left->record->slots);
+    int load = (int)(left->used_slots * right->record->slots) -
+               (int)(right->used_slots * left->record->slots);
+    return load ? load : (left->pace > right->pace) - (left->pace < right->pace);
 }
 
 static bool has_free_slot(const Host *host)
 {
-    return host->in_session && host->shards.length < host->record->slots;
+    return takes_shards(host) && host->used_slots < host->record->slots;
 }
 
-/* A slot at a time from each host, the least loaded first, so that work spreads. */
-static void open_shards(FarmScheduler *scheduler, const GPtrArray *cells)
+static bool is_anything_wanted(const FarmScheduler *scheduler)
 {
+    FARM_EACH (Run, run, &scheduler->runs)
+        if (run->wanting->len > 0)
+            return true;
+    return false;
+}
+
+/* A slot at a time from each host, so that work spreads. */
+void farm_sched_place(FarmScheduler *scheduler)
+{
+    FARM_EACH (Host, host, &scheduler->hosts)
+        honour_claims(scheduler, host);
+    if (!is_anything_wanted(scheduler))
+        return;
+
     GQueue hosts = G_QUEUE_INIT;
     FARM_EACH (Host, host, &scheduler->hosts)
         if (has_free_slot(host))
             g_queue_push_tail(&hosts, host);
     g_queue_sort(&hosts, compare_load, NULL);
-
-    for (Host *host; (host = g_queue_pop_head(&hosts));) {
-        Cell *cell = choose_cell(cells, host);
-        if (cell)
-            farm_sched_open_shard(scheduler, cell, host);
-        if (cell && has_free_slot(host))
+    for (Host *host; (host = g_queue_pop_head(&hosts));)
+        if (fill_slot(scheduler, host) && has_free_slot(host))
             g_queue_push_tail(&hosts, host);
-    }
-}
-
-void farm_sched_place(FarmScheduler *scheduler)
-{
-    for (Shard *shard; (shard = g_queue_pop_head(&scheduler->idle_shards));)
-        feed(scheduler, shard);
-    if (!scheduler->placement_due)
-        return;
-
-    scheduler->placement_due_ms = INT64_MAX;
-    g_autoptr(GPtrArray) cells = find_wanting_cells(scheduler);
-    if (cells->len > 0)
-        open_shards(scheduler, cells);
-    scheduler->placement_due = false;
 }

@@ -13,9 +13,8 @@ const Farm__Task *farm_scheduler_find_task(const FarmScheduler *scheduler, uint6
 
 static Task *current_task(const Shard *shard)
 {
-    FARM_EACH (Task, task, &shard->tasks)
-        if (task != shard->teardown)
-            return task;
+    if (shard->tasks.head)
+        return shard->tasks.head->data;
     return shard->closing ? shard->teardown : NULL;
 }
 
@@ -30,6 +29,7 @@ static Farm__Activity *describe_task(const FarmScheduler *scheduler, const Task 
     Farm__Activity *activity = farm_message_new(&farm__activity__descriptor);
     activity->kind = task->record->kind;
     activity->cell = task->record->cell;
+    activity->batch_size = task->record->batch_size;
     activity->attempt = task->record->attempt;
     activity->elapsed_ms = scheduler->now.ms - task->since_ms;
     farm_message_set_text(&activity->host, task->record->host);
@@ -38,21 +38,35 @@ static Farm__Activity *describe_task(const FarmScheduler *scheduler, const Task 
     return activity;
 }
 
-/* Takes every unit to last as long as this run's have on average. */
-static void estimate(const FarmScheduler *scheduler, const Run *run, const GPtrArray *active,
-                     Farm__Progress *progress)
+/* The work spread evenly over the shards, unless one unit takes longer than that. */
+static void estimate(const FarmScheduler *scheduler, const Run *run, Farm__Progress *progress)
 {
-    if (run->n_timed == 0 || run->n_unlisted_cells > 0 || active->len == 0)
-        return;
-    double mean_ms = (double)run->timed_us / (double)run->n_timed / 1000;
-    double work_ms = mean_ms * (run->record->n_units - farm_counts_total(run->record->counts));
-    for (guint i = 0; i < active->len; i++) {
-        const Task *task = active->pdata[i];
-        if (task->unit)
-            work_ms -= MIN((double)(scheduler->now.ms - task->since_ms), mean_ms);
+    int64_t work_us = 0, longest_us = 0, n_working = 0;
+    for (guint i = 0; i < run->cells->len; i++) {
+        const Cell *cell = run->cells->pdata[i];
+        if (cell->record->listed && cell->n_open == 0)
+            continue;
+        if (!cell->n_seen && !cell->known_mean_us && (cell->record->listed || !cell->n_past))
+            return;
+        int64_t setup_us = cell->n_working ? 0 : cell->setup_us;
+        work_us += setup_us + (cell->record->listed ? 0 : cell->past_us);
+        for (guint j = 0; j < cell->lanes->len; j++) {
+            const Lane *lane = cell->lanes->pdata[j];
+            work_us += farm_sched_work_us(cell, lane->work);
+            longest_us = MAX(longest_us, setup_us + farm_sched_queued_us(lane, 0));
+        }
     }
+    FARM_EACH (Shard, shard, &run->shards) {
+        bool is_unknown = shard->setup && !shard->cell->setup_us;
+        int64_t busy_us = is_unknown ? 0 : farm_sched_busy_us(scheduler, shard);
+        work_us += busy_us;
+        longest_us = MAX(longest_us, busy_us);
+        n_working += !shard->closing;
+    }
+    if (n_working == 0)
+        return;
     progress->estimate_case = FARM__PROGRESS__ESTIMATE_REMAINING_MS;
-    progress->remaining_ms = (uint64_t)MAX(work_ms / active->len, 0);
+    progress->remaining_ms = MAX(work_us / n_working, longest_us) / US_PER_MS;
 }
 
 void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
@@ -62,7 +76,7 @@ void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
     if (!run)
         return;
     FARM_EACH (Host, host, &scheduler->hosts)
-        progress->n_hosts += farm_sched_host_serves(host, run);
+        progress->n_hosts += !host->absent && farm_sched_host_serves(host, run);
 
     g_autoptr(GPtrArray) active = g_ptr_array_new();
     FARM_EACH (Shard, shard, &run->shards) {
@@ -74,7 +88,12 @@ void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
     progress->n_active = active->len;
     for (guint i = 0; i < MIN(active->len, MAX_ACTIVITY); i++)
         FARM_MESSAGE_APPEND(progress, activity, describe_task(scheduler, active->pdata[i]));
-    estimate(scheduler, run, active, progress);
+    estimate(scheduler, run, progress);
+
+    for (guint i = 0; active->len == 0 && !*progress->waiting && i < run->cells->len; i++) {
+        g_autofree char *reason = farm_scheduler_explain(scheduler, number, i + 1, 0);
+        farm_message_set_text(&progress->waiting, reason);
+    }
 }
 
 bool farm_scheduler_has_run(const FarmScheduler *scheduler, uint64_t number)

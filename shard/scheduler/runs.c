@@ -1,7 +1,6 @@
-/* Runs, cells and units: how they come in, and how they end. */
+/* Runs: how they come in, and how they end. */
 #include "shard/scheduler/state.h"
 
-#include "base/glob.h"
 #include "shard/verdict.h"
 
 Run *farm_sched_run_new(FarmScheduler *scheduler, Farm__Run *owned_record)
@@ -9,25 +8,24 @@ Run *farm_sched_run_new(FarmScheduler *scheduler, Farm__Run *owned_record)
     Run *run = g_new0(Run, 1);
     run->record = owned_record;
     run->cells = g_ptr_array_new();
+    run->wanting = g_ptr_array_new();
     g_queue_push_tail(&scheduler->runs, run);
     /* Its agent gets a lease now, so that the run ends even if that never comes. */
     if (run->record->submission->pinned)
         farm_sched_host(scheduler, run->record->submission->id, true);
-    scheduler->placement_due = true;
+    scheduler->review_due = true;
     return run;
 }
 
-void farm_sched_run_free(Run *run)
+void farm_sched_run_free(FarmScheduler *scheduler, Run *run)
 {
-    for (guint i = 0; i < run->cells->len; i++) {
-        Cell *cell = run->cells->pdata[i];
-        g_queue_clear_full(&cell->queue, farm_sched_unit_free);
-        g_ptr_array_unref(cell->failed_hosts);
-        g_free(cell->setup_failure);
-        farm_message_free(cell->record);
-        g_free(cell);
-    }
+    FARM_EACH (Host, host, &scheduler->hosts)
+        farm_sched_drop_claims(host, run);
+    for (guint i = 0; i < run->cells->len; i++)
+        farm_sched_cell_free(scheduler, run->cells->pdata[i]);
+    g_queue_remove(&scheduler->runs, run);
     g_ptr_array_unref(run->cells);
+    g_ptr_array_unref(run->wanting);
     farm_message_free(run->record);
     g_free(run);
 }
@@ -38,87 +36,6 @@ Run *farm_sched_find_run(const FarmScheduler *scheduler, uint64_t number)
         if (run->record->number == number)
             return run;
     return NULL;
-}
-
-Cell *farm_sched_cell_new(Run *run, Farm__Cell *owned_record)
-{
-    Cell *cell = g_new0(Cell, 1);
-    cell->record = owned_record;
-    cell->run = run;
-    cell->failed_hosts = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(run->cells, cell);
-    run->n_unlisted_cells += !cell->record->listed;
-    return cell;
-}
-
-Unit *farm_sched_unit_new(Cell *cell, Farm__UnitState *owned_record)
-{
-    Unit *unit = g_new0(Unit, 1);
-    unit->record = owned_record;
-    unit->cell = cell;
-    return unit;
-}
-
-void farm_sched_unit_free(void *unit)
-{
-    if (unit)
-        farm_message_free(((Unit *)unit)->record);
-    g_free(unit);
-}
-
-static bool pick(Farm__Run *run, const char *name)
-{
-    for (size_t i = run->n_unmatched_only; i-- > 0;) {
-        if (farm_glob_matches_name(run->unmatched_only[i], name)) {
-            farm_message_set_text(&run->unmatched_only[i], NULL);
-            run->unmatched_only[i] = run->unmatched_only[--run->n_unmatched_only];
-        }
-    }
-    const Farm__Submission *submission = run->submission;
-    for (size_t i = 0; i < submission->n_only; i++)
-        if (farm_glob_matches_name(submission->only[i], name))
-            return true;
-    return submission->n_only == 0;
-}
-
-void farm_sched_add_unit(FarmScheduler *scheduler, Cell *cell, Farm__Unit *owned_unit)
-{
-    Run *run = cell->run;
-    if (!pick(run->record, owned_unit->name)) {
-        farm_message_free(owned_unit);
-        return;
-    }
-    Farm__UnitState *record = farm_message_new(&farm__unit_state__descriptor);
-    record->run = run->record->number;
-    record->index = ++run->record->n_units;
-    record->cell = cell->record->index;
-    record->unit = owned_unit;
-    FARM_SAVE(scheduler, UNIT, unit, record);
-    g_queue_push_tail(&cell->queue, farm_sched_unit_new(cell, record));
-}
-
-static void mark_listed(FarmScheduler *scheduler, Cell *cell)
-{
-    cell->record->listed = true;
-    cell->record->losses = 0;
-    FARM_SAVE(scheduler, CELL, cell, cell->record);
-    cell->run->n_unlisted_cells--;
-    cell->run->changed = true;
-    scheduler->placement_due = true;
-}
-
-void farm_sched_end_listing(FarmScheduler *scheduler, Cell *cell, size_t n_listed, uint64_t task)
-{
-    const Farm__Recipe *recipe = cell->record->recipe;
-    if (n_listed == 0 && !recipe->allow_empty) {
-        const char *cause = recipe->n_files > 0 ? "`files` matched nothing"
-                            : *recipe->list     ? "`list` printed nothing"
-                                                : "`units` is empty";
-        g_autofree char *message =
-            g_strdup_printf("no unit to run: %s (`allow_empty: true` permits that)", cause);
-        farm_sched_add_problem(scheduler, cell->run, cell, message, task);
-    }
-    mark_listed(scheduler, cell);
 }
 
 static void save_problem(FarmScheduler *scheduler, Run *run, const Cell *cell, const char *message,
@@ -137,10 +54,12 @@ static void save_problem(FarmScheduler *scheduler, Run *run, const Cell *cell, c
     run->changed = true;
 }
 
-void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, const Cell *cell,
-                            const char *message, uint64_t task)
+void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, Cell *cell, const char *message,
+                            uint64_t task)
 {
     save_problem(scheduler, run, cell, message, task, false);
+    if (cell)
+        farm_sched_spoil(scheduler, cell);
 }
 
 void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task)
@@ -148,55 +67,39 @@ void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, 
     save_problem(scheduler, cell->run, cell, message, task, true);
 }
 
-void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict verdict,
-                         const char *reason)
+static bool is_at(const GPtrArray *plan, guint at, Farm__PlanEntry__EntryCase kind)
 {
-    Run *run = unit->cell->run;
-    farm_counts_add(run->record->counts, verdict);
-    run->record->n_forbidden_flaky +=
-        verdict == FARM__VERDICT__FLAKY && unit->cell->record->recipe->flaky_fails;
-    run->changed = true;
-
-    unit->record->verdict = verdict;
-    unit->record->end_order = farm_counts_total(run->record->counts);
-    farm_message_set_text(&unit->record->reason, reason);
-    FARM_SAVE(scheduler, UNIT, unit, unit->record);
-    farm_sched_unit_free(unit);
+    return at < plan->len && ((Farm__PlanEntry *)plan->pdata[at])->entry_case == kind;
 }
 
-void farm_sched_end_cell(FarmScheduler *scheduler, Cell *cell, Farm__Verdict verdict,
-                         const char *reason, uint64_t task)
+/* Takes the cell at `at` with its weights and units, and returns where the next one is. */
+static guint add_cell(FarmScheduler *scheduler, Run *run, GPtrArray *plan, guint at)
 {
-    FARM_EACH (Unit, unit, &scheduler->paused_units) {
-        if (unit->cell == cell) {
-            g_queue_delete_link(&scheduler->paused_units, unit_link);
-            g_queue_push_head(&cell->queue, unit);
-        }
+    Farm__PlanEntry **entries = (Farm__PlanEntry **)plan->pdata;
+    Farm__Cell *record = farm_message_new(&farm__cell__descriptor);
+    record->run = run->record->number;
+    record->index = run->cells->len + 1;
+    record->recipe = g_steal_pointer(&entries[at++]->cell);
+    const Farm__Recipe *recipe = record->recipe;
+    if (run->record->n_jobs == 0 ||
+        !g_str_equal(run->record->jobs[run->record->n_jobs - 1], recipe->job))
+        FARM_MESSAGE_APPEND(run->record, jobs, g_strdup(recipe->job));
+
+    Cell *cell = farm_sched_cell_new(scheduler, run, record);
+    if (is_at(plan, at, FARM__PLAN_ENTRY__ENTRY_WEIGHT)) {
+        for (; is_at(plan, at, FARM__PLAN_ENTRY__ENTRY_WEIGHT); at++)
+            farm_sched_learn(scheduler, cell, entries[at]->weight, false);
+        farm_sched_recall_cell(scheduler, cell);
     }
-    for (Unit *unit; (unit = g_queue_pop_head(&cell->queue));) {
-        unit->record->blamed_task = task;
-        farm_sched_end_unit(scheduler, unit, verdict, reason);
-    }
 
-    if (cell->record->listed)
-        return;
-    if (verdict == FARM__VERDICT__ERROR)
-        farm_sched_add_problem(scheduler, cell->run, cell, reason, task);
-    mark_listed(scheduler, cell);
-}
-
-static Cell *add_cell(FarmScheduler *scheduler, Run *run, Farm__Recipe *owned_recipe)
-{
-    Farm__Run *record = run->record;
-    if (record->n_jobs == 0 || !g_str_equal(record->jobs[record->n_jobs - 1], owned_recipe->job))
-        FARM_MESSAGE_APPEND(record, jobs, g_strdup(owned_recipe->job));
-
-    Farm__Cell *cell = farm_message_new(&farm__cell__descriptor);
-    cell->run = record->number;
-    cell->index = run->cells->len + 1;
-    cell->recipe = owned_recipe;
-    FARM_SAVE(scheduler, CELL, cell, cell);
-    return farm_sched_cell_new(run, cell);
+    g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(farm_message_free);
+    for (; is_at(plan, at, FARM__PLAN_ENTRY__ENTRY_UNIT); at++)
+        g_ptr_array_add(units, g_steal_pointer(&entries[at]->unit));
+    if (units->len > 0 || (!*recipe->list && recipe->n_files == 0))
+        farm_sched_end_listing(scheduler, cell, units, 0);
+    else
+        FARM_SAVE(scheduler, CELL, cell, record);
+    return at;
 }
 
 void farm_scheduler_submit(FarmScheduler *scheduler, uint64_t number,
@@ -207,23 +110,39 @@ void farm_scheduler_submit(FarmScheduler *scheduler, uint64_t number,
     record->submission = farm_message_copy(submission);
     record->counts = farm_message_new(&farm__counts__descriptor);
     record->submitted_at_ms = scheduler->now.wall_ms;
-    for (size_t i = 0; i < submission->n_only; i++)
+    for (size_t i = 0; !submission->only_may_miss && i < submission->n_only; i++)
         FARM_MESSAGE_APPEND(record, unmatched_only, g_strdup(submission->only[i]));
+
     Run *run = farm_sched_run_new(scheduler, record);
-
-    Farm__PlanEntry **entries = (Farm__PlanEntry **)plan->pdata;
-    for (guint i = 0; i < plan->len;) {
-        Cell *cell = add_cell(scheduler, run, g_steal_pointer(&entries[i++]->cell));
-        guint first_unit = i;
-        for (; i < plan->len && entries[i]->entry_case == FARM__PLAN_ENTRY__ENTRY_UNIT; i++)
-            farm_sched_add_unit(scheduler, cell, g_steal_pointer(&entries[i]->unit));
-
-        const Farm__Recipe *recipe = cell->record->recipe;
-        if (i > first_unit || (!*recipe->list && recipe->n_files == 0))
-            farm_sched_end_listing(scheduler, cell, i - first_unit, 0);
-    }
+    for (guint at = 0; at < plan->len;)
+        at = add_cell(scheduler, run, plan, at);
     FARM_SAVE(scheduler, RUN, run, record);
     run->changed = true;
+}
+
+const char *farm_sched_stop_reason(const Run *run)
+{
+    return run->record->cancelled ? "the run was cancelled" : "--fail-fast stopped the run";
+}
+
+static void stop_run(FarmScheduler *scheduler, Run *run)
+{
+    run->stop_due = false;
+    run->changed = true;
+    for (guint i = 0; i < run->cells->len; i++)
+        farm_sched_end_waiting(scheduler, run->cells->pdata[i], NULL, FARM__VERDICT__CANCELLED,
+                               farm_sched_stop_reason(run), 0);
+    FARM_EACH (Shard, shard, &run->shards) {
+        farm_sched_close_shard(scheduler, shard);
+        farm_sched_owe_message(scheduler, shard->host);
+    }
+}
+
+void farm_sched_stop_runs(FarmScheduler *scheduler)
+{
+    FARM_EACH (Run, run, &scheduler->runs)
+        if (run->stop_due)
+            stop_run(scheduler, run);
 }
 
 void farm_scheduler_cancel(FarmScheduler *scheduler, uint64_t number)
@@ -232,20 +151,13 @@ void farm_scheduler_cancel(FarmScheduler *scheduler, uint64_t number)
     if (!run || run->record->cancelled)
         return;
     run->record->cancelled = true;
-    run->changed = true;
-    for (guint i = 0; i < run->cells->len; i++)
-        farm_sched_end_cell(scheduler, run->cells->pdata[i], FARM__VERDICT__CANCELLED,
-                            "the run was cancelled", 0);
-    FARM_EACH (Shard, shard, &run->shards) {
-        farm_sched_close_shard(scheduler, shard);
-        farm_sched_owe_message(scheduler, shard->host);
-    }
+    stop_run(scheduler, run);
 }
 
 static void end_run(FarmScheduler *scheduler, Run *run)
 {
     Farm__Run *record = run->record;
-    for (size_t i = 0; !record->cancelled && i < record->n_unmatched_only; i++) {
+    for (size_t i = 0; !farm_sched_is_stopping(run) && i < record->n_unmatched_only; i++) {
         g_autofree char *message =
             g_strdup_printf("--only '%s' matched no unit", record->unmatched_only[i]);
         farm_sched_add_problem(scheduler, run, NULL, message, 0);
@@ -266,9 +178,7 @@ void farm_sched_settle_runs(FarmScheduler *scheduler)
         if (is_over)
             end_run(scheduler, run);
         FARM_SAVE(scheduler, RUN, run, run->record);
-        if (is_over) {
-            g_queue_delete_link(&scheduler->runs, run_link);
-            farm_sched_run_free(run);
-        }
+        if (is_over)
+            farm_sched_run_free(scheduler, run);
     }
 }

@@ -1,63 +1,146 @@
 /* The scheduler's memory, shared by the files of this folder.
  *
  * Invariants:
- * - A unit with no verdict is in exactly one place: its cell's queue, the paused list, or an open
- *   task. With its verdict it is saved and freed.
+ * - A unit with no verdict is in exactly one place. With its verdict it is saved and freed.
  * - A result counts only while its task is open, and closes it. So a unit that was executed twice
  *   is counted once.
- * - A shard lives, and holds a slot, while any of its tasks is open.
- * - Whatever an agent was told can be derived from the saved records.
+ * - A shard lives, and holds its slots and locks, while any of its tasks is open.
+ * - Whatever an agent was told can be derived from the saved records. All else that a restart
+ *   loses, such as claims and pauses, only costs time.
  * - Hash tables only look things up: their order never reaches a decision. */
 #pragma once
 #include "base/each.h"
+#include "shard/needs.h"
 #include "shard/scheduler.h"
 
 enum {
     MAX_LOSSES = 3,
+    US_PER_MS = 1000,
 };
+
+typedef struct Cell Cell;
+typedef struct Group Group;
+typedef struct Shard Shard;
+typedef struct Task Task;
 
 typedef struct {
     Farm__Run *record;
     GPtrArray *cells;
     GQueue shards;
     uint32_t n_unlisted_cells;
-    bool changed;
-    /* For the estimate of the time left. */
-    uint64_t n_timed, timed_us;
+    bool changed, stop_due;
+
+    uint32_t share;    /* the slots that it works in, or has claimed */
+    int64_t served_ms; /* the share, summed over time */
+
+    /* As of the last review. */
+    GPtrArray *wanting; /* Lane */
+    int64_t horizon_us; /* how long its queued work would take, spread evenly */
+    int64_t floor_us;   /* how long its longest unit will take, whatever is done */
 } Run;
 
-/* Doubles with each `busy` in a row. */
+/* Doubles with each refusal in a row. */
 typedef struct {
     int64_t until_ms;
     uint32_t count;
 } Pause;
 
+/* Units with no history are counted, since the guess for them keeps changing. */
 typedef struct {
-    Farm__Cell *record;
-    Run *run;
-    GQueue queue;        /* Unit */
-    uint32_t n_working;  /* shards that are not closing */
-    uint32_t n_starting; /* those of them whose setup has not ended */
+    int64_t known_us;
+    int64_t n_unknown;
+} Work;
+
+/* The units of a cell that need the same labels. */
+typedef struct {
+    Cell *cell;
+    GPtrArray *needs; /* Farm__Variable */
+    GQueue queue;     /* Unit, longest first */
+    Work work;        /* of the queue */
+
+    uint32_t n_wanted; /* further shards, as of the last review */
+    uint32_t n_claims;
+    int64_t unfit_until_ms; /* 0 while some host fits */
+    char *explanation;
+    int64_t explained_at_ms;
+} Lane;
+
+/* A host on which the cell's setup said "not now". */
+typedef struct {
+    char *host_id;
     Pause pause;
+    char *reason;
+} Refusal;
+
+struct Cell {
+    Farm__Cell *record;
+    const Farm__Recipe *recipe;
+    Run *run;
+    char *axes;
+
+    GPtrArray *units; /* by index, from `first_unit`; NULL once freed */
+    uint32_t first_unit, n_open, n_paused;
+    GPtrArray *lanes; /* the first has the recipe's needs, and stands for the listing too */
+    GPtrArray *groups;
+    GHashTable *suspects; /* by failed batch, a GPtrArray of Unit */
+    size_t n_passed_prerequisites;
+
+    GQueue shards;
+    uint32_t n_working; /* shards that are not closing */
+    uint32_t n_ahead;   /* tasks that wait behind another */
+    bool is_listing;
+    bool is_careful; /* hands out nothing ahead, so that a loss is laid on the right unit */
+
+    GPtrArray *refusals;
     GPtrArray *failed_hosts; /* ids of those where its setup failed */
     char *setup_failure;
     uint64_t setup_failure_task;
     uint64_t first_task_since_loss;
-} Cell;
+
+    int64_t setup_us;        /* 0: unknown */
+    int64_t past_us, n_past; /* all that its units took in earlier runs */
+    int64_t known_mean_us, unknown_rank_us;
+    int64_t seen_us, n_seen; /* of the units with no history that have ended */
+    int64_t guess_us;        /* for the others; 0: no idea */
+};
 
 typedef struct {
     Farm__UnitState *record;
     Cell *cell;
+    Lane *lane;
+    Group *group;
+    enum {
+        UNIT_HELD, /* by its group, or until its failed batch is explained */
+        UNIT_QUEUED,
+        UNIT_PAUSED,
+        UNIT_GIVEN,
+    } place;
+    GList link; /* in the queue, or among the paused */
+    Task *task;
     Pause pause;
+    uint32_t batch_key; /* equal for those that may share a command */
 } Unit;
+
+/* Its first member stands for it in the queue. Members outlive their verdicts, since a group that
+ * loses its shard starts over. */
+struct Group {
+    GPtrArray *members;
+    Work work;
+    guint next, n_open;
+    Shard *shard;
+};
 
 typedef struct {
     char *id;
     Farm__Host *record; /* NULL until it has said Hello */
     bool pinned;
     bool leaving;
+    bool absent; /* lost, and remembered only until its `farm:` locks are safe to grant */
     int64_t lease_end_ms;
     GQueue shards;
+    uint32_t used_slots;
+    GQueue claims; /* Lane: these get the next free slots, in order */
+    double pace;   /* how long units take here, over what was expected */
 
     bool in_session, welcomed;
     FarmRoute route;
@@ -67,32 +150,49 @@ typedef struct {
     bool owed_message;
 } Host;
 
-typedef struct Task Task;
-
-typedef struct {
+struct Shard {
     uint64_t id;
     Cell *cell;
     Host *host;
     uint64_t incarnation;
-    GQueue tasks;           /* the open ones, oldest first */
+    uint32_t slots;
+    GQueue tasks;           /* the open ones but the teardown, oldest first */
     Task *setup, *teardown; /* while they are open */
+    Group *group;
     bool closing, had_loss;
     bool close_sent, stop_sent;
-} Shard;
+
+    bool is_hungry; /* it is in the scheduler's list of those to feed */
+    int64_t idle_since_ms, next_yield_check_ms;
+    int64_t recent_us;    /* what a unit has taken here lately; 0 before the first */
+    int64_t ahead_us;     /* what its tasks are expected to take */
+    int64_t doomed_at_ms; /* for a holder of a `farm:` lock that is out of reach; else 0 */
+};
 
 struct Task {
     Farm__Task *record;
     Shard *shard;
     Unit *unit;
-    bool sent;
+    GPtrArray *followers; /* the other tasks of its batch, or NULL */
+    Work work;
+    int64_t ahead_us;
+    bool sent, is_ahead;
     int64_t since_ms;
 };
+
+typedef struct {
+    Task *task;
+    const Farm__Result *result;
+    Farm__Verdict verdict;
+    const char *reason;
+    bool lost; /* it says nothing about the work */
+} Outcome;
 
 struct FarmScheduler {
     FarmSchedulerSetup setup;
     FarmTime now;
     uint64_t next_task;
-    GRand *first_sequences; /* seeded by the first task, which is new at each start */
+    GRand *first_sequences;
     int64_t next_lease_check_ms;
 
     GQueue runs; /* oldest first */
@@ -100,14 +200,13 @@ struct FarmScheduler {
     GHashTable *hosts_by_id;
     GHashTable *tasks_by_id;
     GQueue paused_units;
+    GQueue wide_lock_holders; /* Shard */
 
     /* Left for the end of the turn. */
-    GQueue idle_shards;
+    GQueue hungry_shards;
     GQueue owed_hosts;
-    bool placement_due;
-    int64_t placement_due_ms; /* when the first pause of a cell ends */
-
-    GHashTable *restored_units; /* of the run being restored, by index, until its tasks are seen */
+    bool review_due;
+    int64_t next_review_ms;
 };
 
 #define FARM_SAVE(scheduler, CASE, field, value)                                                   \
@@ -116,42 +215,153 @@ struct FarmScheduler {
                                     .record_case = FARM__RECORD__RECORD_##CASE,                    \
                                     .field = (value)})
 
+static inline bool farm_sched_is_stopping(const Run *run)
+{
+    return run->record->cancelled || run->record->halted;
+}
+
+static inline int32_t farm_sched_priority(const Run *run)
+{
+    return run->record->submission->priority;
+}
+
 /* scheduler.c */
 void farm_sched_emit(FarmScheduler *scheduler, FarmEffect effect);
 void farm_sched_save(FarmScheduler *scheduler, const Farm__Record *record);
-void farm_sched_pause(const FarmScheduler *scheduler, Pause *pause);
+void farm_sched_pause(const FarmScheduler *scheduler, Pause *pause, int64_t longest_ms);
 
 /* runs.c */
 Run *farm_sched_run_new(FarmScheduler *scheduler, Farm__Run *owned_record);
-void farm_sched_run_free(Run *run);
+void farm_sched_run_free(FarmScheduler *scheduler, Run *run);
 Run *farm_sched_find_run(const FarmScheduler *scheduler, uint64_t number);
-Cell *farm_sched_cell_new(Run *run, Farm__Cell *owned_record);
-Unit *farm_sched_unit_new(Cell *cell, Farm__UnitState *owned_record);
-void farm_sched_unit_free(void *unit);
-void farm_sched_add_unit(FarmScheduler *scheduler, Cell *cell, Farm__Unit *owned_unit);
-void farm_sched_end_listing(FarmScheduler *scheduler, Cell *cell, size_t n_listed, uint64_t task);
-void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict verdict,
-                         const char *reason);
-/* Ends all of a cell's work that is not running, and its listing, with a problem if for an ERROR.
- */
-void farm_sched_end_cell(FarmScheduler *scheduler, Cell *cell, Farm__Verdict verdict,
-                         const char *reason, uint64_t task);
-void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, const Cell *cell,
-                            const char *message, uint64_t task);
+void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, Cell *cell, const char *message,
+                            uint64_t task);
 void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task);
+const char *farm_sched_stop_reason(const Run *run);
+void farm_sched_stop_runs(FarmScheduler *scheduler);
 void farm_sched_settle_runs(FarmScheduler *scheduler);
 
+/* cells.c */
+Cell *farm_sched_cell_new(FarmScheduler *scheduler, Run *run, Farm__Cell *owned_record);
+void farm_sched_cell_free(FarmScheduler *scheduler, Cell *cell);
+/* `units` holds owned Farm__Unit, which are taken. It may be NULL. */
+void farm_sched_end_listing(FarmScheduler *scheduler, Cell *cell, GPtrArray *units, uint64_t task);
+/* Ends the units that are not running: those of one lane, or with NULL all and the listing too. */
+void farm_sched_end_waiting(FarmScheduler *scheduler, Cell *cell, const Lane *lane,
+                            Farm__Verdict verdict, const char *reason, uint64_t task);
+void farm_sched_spoil(FarmScheduler *scheduler, Cell *cell);
+/* The cell in `after` that it waits for, or NULL. */
+Cell *farm_sched_awaited_cell(const Cell *cell);
+void farm_sched_check_prerequisites(FarmScheduler *scheduler, Cell *cell);
+
+/* units.c */
+Unit *farm_sched_unit_new(Cell *cell, Farm__UnitState *owned_record);
+Unit *farm_sched_find_unit(const Cell *cell, uint32_t index);
+void farm_sched_unit_free(FarmScheduler *scheduler, Unit *unit);
+/* What it stands for in the queue: itself, or its group. */
+Work farm_sched_queued_work(const Unit *unit);
+int farm_sched_compare_units(const Unit *left, const Unit *right);
+void farm_sched_enqueue(FarmScheduler *scheduler, Unit *unit);
+void farm_sched_enqueue_last(Unit *unit);
+void farm_sched_pause_unit(FarmScheduler *scheduler, Unit *unit);
+/* Takes it out of the queue, or from among the paused. */
+void farm_sched_hold(FarmScheduler *scheduler, Unit *unit);
+void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict verdict,
+                         const char *reason);
+void farm_sched_release_group(FarmScheduler *scheduler, Shard *shard, bool after_pause);
+
+/* lanes.c */
+Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs);
+void farm_sched_lane_free(void *lane);
+/* Sorts a cell's new or restored units into groups and lanes. */
+void farm_sched_arrange(Cell *cell);
+
+/* estimates.c */
+Work farm_sched_work_of(const Unit *unit);
+void farm_sched_add_work(Work *sum, Work work, int sign);
+int64_t farm_sched_work_us(const Cell *cell, Work work);
+void farm_sched_recall_cell(const FarmScheduler *scheduler, Cell *cell);
+uint64_t farm_sched_recall_unit(const FarmScheduler *scheduler, const Cell *cell, const char *name);
+void farm_sched_learn(FarmScheduler *scheduler, const Cell *cell, const Farm__Timing *timing,
+                      bool is_lower_bound);
+void farm_sched_learn_setup(FarmScheduler *scheduler, Cell *cell, uint64_t us);
+void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome);
+void farm_sched_learn_pace(const Task *task, uint64_t us);
+void farm_sched_refresh_guess(const FarmScheduler *scheduler, Cell *cell);
+int64_t farm_sched_setup_us(const Cell *cell);
+bool farm_sched_setup_is_costly(const Cell *cell);
+/* Until the shard can take more. */
+int64_t farm_sched_busy_us(const FarmScheduler *scheduler, const Shard *shard);
+/* What the unit that is `place` from the front of the queue is expected to take, or 0. */
+int64_t farm_sched_queued_us(const Lane *lane, guint place);
+
+/* demand.c */
+bool farm_sched_lane_has_work(const Lane *lane);
+bool farm_sched_host_serves(const Host *host, const Run *run);
+bool farm_sched_host_fits(const Host *host, const Lane *lane);
+bool farm_sched_setup_failed_on(const Cell *cell, const Host *host);
+char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane);
+/* Finds which lanes want shards, and ends those that nothing can run. */
+void farm_sched_review(FarmScheduler *scheduler);
+
+/* locks.c */
+/* A shard that holds a lock or the workdir that the cell would need on the host, or NULL. With
+ * `leaving`, that shard and all that are closing are overlooked. `*what` may be NULL. */
+const Shard *farm_sched_find_holder(const FarmScheduler *scheduler, const Cell *cell,
+                                    const Host *host, const Shard *leaving, char **what);
+Refusal *farm_sched_find_refusal(const Cell *cell, const Host *host);
+void farm_sched_note_refusal(FarmScheduler *scheduler, const Outcome *outcome);
+void farm_sched_refusal_free(void *refusal);
+
+/* placement.c */
+/* Whether a shard of the lane could open on the host, if it had room and the locks. */
+bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
+bool farm_sched_is_critical(const Lane *lane, guint place);
+void farm_sched_claim(Host *host, Lane *lane);
+/* Those of one run, or with NULL all. */
+void farm_sched_drop_claims(Host *host, const Run *run);
+void farm_sched_place(FarmScheduler *scheduler);
+
+/* sharing.c */
+/* Whether a shard that would take `next` should close instead, for other work. */
+bool farm_sched_gives_way(FarmScheduler *scheduler, Shard *shard, const Lane *next);
+
+/* feeding.c */
+void farm_sched_make_hungry(FarmScheduler *scheduler, Shard *shard);
+void farm_sched_feed_shards(FarmScheduler *scheduler);
+
+/* batches.c */
+/* The units for the shard's next command, from the front of the queue. */
+GPtrArray *farm_sched_compose_batch(const FarmScheduler *scheduler, const Shard *shard,
+                                    const Lane *lane);
+void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole);
+
+/* suspects.c */
+void farm_sched_suspect(Unit *unit);
+void farm_sched_forget_suspect(Unit *unit);
+/* The failed batch that the unit was in is explained, so the others in it are innocent. */
+void farm_sched_acquit_others(FarmScheduler *scheduler, Unit *unit);
+void farm_sched_clear_suspect(FarmScheduler *scheduler, Unit *unit, Farm__Verdict verdict,
+                              const char *reason);
+
 /* shards.c */
-Shard *farm_sched_shard_new(Cell *cell, Host *host, uint64_t id, uint64_t incarnation);
+Shard *farm_sched_shard_new(FarmScheduler *scheduler, Cell *cell, Host *host, uint64_t id,
+                            uint64_t incarnation);
 Task *farm_sched_task_new(FarmScheduler *scheduler, Shard *shard, Farm__Task *owned_record);
 void farm_sched_open_shard(FarmScheduler *scheduler, Cell *cell, Host *host);
-/* With no unit, the shard lists the units. */
-void farm_sched_assign(FarmScheduler *scheduler, Shard *shard, Unit *unit);
+/* One command for the units. With none, the shard lists them. */
+Task *farm_sched_assign(FarmScheduler *scheduler, Shard *shard, Unit *const *units, guint n_units);
 void farm_sched_close_shard(FarmScheduler *scheduler, Shard *shard);
-/* Saves the verdict, frees the task, and frees its shard if that was the last. */
-void farm_sched_close_task(FarmScheduler *scheduler, Task *task, const Farm__Result *result,
-                           Farm__Verdict verdict, const char *reason);
+void farm_sched_save_outcome(FarmScheduler *scheduler, const Outcome *outcome);
+/* Frees the task, and its shard if that was the last. */
+void farm_sched_close_task(FarmScheduler *scheduler, Task *task);
 void farm_sched_shard_free(FarmScheduler *scheduler, Shard *shard);
+
+/* attempts.c */
+/* Takes the unit from the task, and notes where it ran and for how long. */
+Unit *farm_sched_take_back(const Outcome *outcome);
+void farm_sched_put_back(FarmScheduler *scheduler, Unit *unit);
+void farm_sched_end_attempt(FarmScheduler *scheduler, const Outcome *outcome);
 
 /* results.c */
 void farm_sched_take_result(FarmScheduler *scheduler, Host *host, const Farm__Result *result);
@@ -167,7 +377,3 @@ void farm_sched_check_leases(FarmScheduler *scheduler);
 
 /* orders.c */
 void farm_sched_send_orders(FarmScheduler *scheduler, Host *host);
-
-/* placement.c */
-bool farm_sched_host_serves(const Host *host, const Run *run);
-void farm_sched_place(FarmScheduler *scheduler);

@@ -44,3 +44,16 @@ void sim_client_cancel(Sim *sim, SimRun *run)
 {
     sim_after(sim, 0, (SimEvent){cancel, .subject = run});
 }
+
+void sim_drain(Sim *sim, SimHost *host, bool drained)
+{
+    FarmScheduler *scheduler = sim_coordinator_turn(sim);
+    if (scheduler)
+        farm_scheduler_drain(scheduler, host->id, drained);
+}
+
+char *sim_explain(Sim *sim, const SimUnit *unit)
+{
+    return farm_scheduler_explain(sim->coordinator.scheduler, unit->record->run, unit->record->cell,
+                                  unit->record->index);
+}

@@ -2,6 +2,7 @@
  * outlives each crash. It follows coordinator/turn.c. */
 #include "tests/sim/world.h"
 
+#include "coordinator/restore.h"
 #include "coordinator/store_db.h"
 
 enum {
@@ -55,6 +56,9 @@ static void carry_out(const FarmEffect *effect, void *user)
         g_array_append_vals(self->outbox,
                             &(Letter){*effect->route, farm_message_copy(effect->message)}, 1);
         break;
+    case FARM_EFFECT_LEARN:
+        farm_store_learn(self->store, effect->subject, effect->timing, effect->is_lower_bound);
+        break;
     case FARM_EFFECT_READ_LISTING:
         sim_after(sim, sim_between(sim, 1, 200),
                   (SimEvent){hand_over_listing, .epoch = &self->life,
@@ -63,44 +67,14 @@ static void carry_out(const FarmEffect *effect, void *user)
     }
 }
 
-static bool restore_host(const FarmRow *row, void *scheduler)
+static uint64_t recall(const FarmSubject *subject, const char *unit, void *user)
 {
-    const Farm__Host *host = row->message;
-    if (host->state != FARM__HOST__STATE__LOST)
-        farm_scheduler_restore_host(scheduler, row->id, host);
-    farm_message_free(row->message);
-    return true;
+    return farm_store_recall(((Sim *)user)->coordinator.store, subject, unit);
 }
 
-typedef struct {
-    FarmScheduler *scheduler;
-    Farm__Record__RecordCase kind;
-} Restoring;
-
-static bool restore_record(const FarmRow *row, void *user)
+static uint64_t recall_all(const FarmSubject *subject, int64_t *n_units, void *user)
 {
-    const Restoring *restoring = user;
-    Farm__Record record = FARM__RECORD__INIT;
-    record.record_case = restoring->kind;
-    record.run = row->message; /* the fields of a oneof share their place */
-    farm_scheduler_restore(restoring->scheduler, &record);
-    farm_message_free(row->message);
-    return true;
-}
-
-static bool restore_run(const FarmRow *row, void *user)
-{
-    SimCoordinator *self = user;
-    Farm__PageRequest of_run = FARM__PAGE_REQUEST__INIT;
-    of_run.run = row->position;
-    restore_record(row, &(Restoring){self->scheduler, FARM__RECORD__RECORD_RUN});
-    farm_store_each(self->store, FARM_QUERY_CELLS, &of_run, restore_record,
-                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_CELL});
-    farm_store_each(self->store, FARM_QUERY_OPEN_UNITS, &of_run, restore_record,
-                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_UNIT});
-    farm_store_each(self->store, FARM_QUERY_OPEN_TASKS, &of_run, restore_record,
-                    &(Restoring){self->scheduler, FARM__RECORD__RECORD_TASK});
-    return true;
+    return farm_store_recall_all(((Sim *)user)->coordinator.store, subject, n_units);
 }
 
 static void load(Sim *sim)
@@ -110,16 +84,17 @@ static void load(Sim *sim)
     self->loaded_at_us = MAX(self->loaded_at_us + 1, (uint64_t)sim->now_ms * 1000);
     FarmSchedulerSetup setup = {
         .lease_ms = sim->lease_ms,
+        .host_wait_ms = SIM_HOST_WAIT_MS,
         .first_task = MAX(farm_store_last_task(self->store) + 1, self->loaded_at_us),
         .emit = carry_out,
+        .recall = recall,
+        .recall_all = recall_all,
         .user = sim,
     };
     farm_scheduler_free(self->scheduler);
     self->scheduler = farm_scheduler_new(&setup, time_now(sim));
 
-    Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
-    farm_store_each(self->store, FARM_QUERY_HOSTS, &all, restore_host, self->scheduler);
-    farm_store_each(self->store, FARM_QUERY_OPEN_RUNS, &all, restore_run, self);
+    farm_restore_scheduler(self->scheduler, self->store);
     sim_check(sim, farm_store_commit(self->store, NULL), "the store cannot be read");
 }
 
@@ -196,6 +171,7 @@ static void tick(Sim *sim, const SimEvent *event)
     for (guint i = 0; scheduler && i < sim->runs->len; i++) {
         g_autoptr(Farm__Progress) progress = farm_message_new(&farm__progress__descriptor);
         farm_scheduler_describe(scheduler, i + 1, progress);
+        g_free(farm_scheduler_explain(scheduler, i + 1, 1, sim->now_ms / TICK_MS % 8));
     }
 }
 

@@ -65,15 +65,20 @@ static SimTask *open_task(Sim *sim, const Farm__Task *record)
                       .cell = run->cells->pdata[record->cell - 1],
                       .unit = record->unit ? run->units_by_index->pdata[record->unit - 1] : NULL,
                       .host = host_of(sim, record->host_id),
-                      .open = true};
+                      .open = true,
+                      .is_batched = record->batch_size > 0,
+                      .is_replay = record->replay};
     g_hash_table_insert(sim->tasks, &task->id, task);
     run->n_open_tasks++;
+    if (record->leader)
+        sim_task(sim, record->id - 1)->next_in_batch = task;
+    sim_rules_check_given(sim, task);
 
     const SimHost *host = task->host;
     sim_check(sim, host->spec.pinned_run == (run->submission->pinned ? run : NULL),
               "t%" PRIu64 " goes to a host that does not serve its run", task->id);
     if (task->kind == FARM__TASK__KIND__TEARDOWN)
-        sim_check(sim, ++task->host->n_shards <= host->record->slots,
+        sim_check(sim, (task->host->used_slots += sim_slots_of(task)) <= host->record->slots,
                   "%s is given more shards than it has slots", host->record->name);
     if (task->unit) {
         sim_check(sim, !task->unit->has_open_task, "%s is given out twice", task->unit->unit->name);
@@ -92,10 +97,21 @@ static void note_task(Sim *sim, const Farm__Task *record)
         return;
     task->open = false;
     task->cell->run->n_open_tasks--;
-    task->host->n_shards -= task->kind == FARM__TASK__KIND__TEARDOWN;
+    if (task->kind == FARM__TASK__KIND__TEARDOWN)
+        task->host->used_slots -= sim_slots_of(task);
     if (task->unit)
         task->unit->has_open_task = false;
     sim_truth_of_task(sim, task, record);
+}
+
+static void note_problem(Sim *sim, const Farm__Problem *problem)
+{
+    SimRun *run = run_of(sim, problem->run);
+    if (problem->is_warning)
+        return;
+    g_ptr_array_add(run->problems, g_strdup(problem->message));
+    if (problem->cell)
+        ((SimCell *)run->cells->pdata[problem->cell - 1])->has_problem = true;
 }
 
 static bool counts_match(const Farm__Counts *a, const Farm__Counts *b)
@@ -125,10 +141,8 @@ void sim_ledger_commit(Sim *sim, const GPtrArray *records)
             note_unit(sim, record->unit);
         else if (record->record_case == FARM__RECORD__RECORD_TASK)
             note_task(sim, record->task);
-        else if (record->record_case == FARM__RECORD__RECORD_PROBLEM &&
-                 !record->problem->is_warning)
-            g_ptr_array_add(run_of(sim, record->problem->run)->problems,
-                            g_strdup(record->problem->message));
+        else if (record->record_case == FARM__RECORD__RECORD_PROBLEM)
+            note_problem(sim, record->problem);
     }
 
     /* Only the whole of a turn has to make sense. */

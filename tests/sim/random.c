@@ -4,6 +4,8 @@
 
 enum {
     STORM_MS = 20 * 1000,
+    /* Longer than any fault keeps a host away. */
+    HOST_WAIT_MS = 5 * STORM_MS,
 };
 
 #define PICK(sim, ...)                                                                             \
@@ -23,6 +25,36 @@ static SimCommand draw_step(Sim *sim, const char *mishap)
     return command;
 }
 
+static void draw_demands(Sim *sim, SimCellSpec *spec)
+{
+    spec->batch = sim_chance(sim, 0.3) ? sim_between(sim, 2, 9) : 0;
+    spec->names_units = sim_chance(sim, 0.5);
+    spec->locks = sim_chance(sim, 0.3) ? PICK(sim, "disk", "disk net", "net") : NULL;
+    spec->slots = sim_chance(sim, 0.2) ? (int)sim_between(sim, -1, 2) : 0;
+    spec->needs = sim_chance(sim, 0.2) ? "pool=kvm" : NULL;
+}
+
+static void add_units(Sim *sim, SimCell *cell)
+{
+    double mishaps = sim_chance(sim, 0.5) ? 0.4 : 0, grouped = sim_chance(sim, 0.2) ? 0.5 : 0;
+    double choosy = sim_chance(sim, 0.15) ? 0.3 : 0;
+    bool is_quick = sim_chance(sim, 0.25), is_steady = cell->recipe->batch && sim_chance(sim, 0.7);
+    for (int64_t n = sim_between(sim, 0, is_quick ? 40 : 12); n > 0; n--) {
+        const char *mishap =
+            is_steady || cell->recipe->batch
+                ? PICK(sim, "f", "c", "t", "s", "e", is_steady ? "k" : "fp")
+                : PICK(sim, "f", "c", "t", "s", "k", "e", "fp", "ffp", "fs", "bp", "bbfp", "pf");
+        int64_t ms =
+            is_quick && sim_chance(sim, 0.9) ? sim_between(sim, 0, 9) : draw_duration_ms(sim);
+        SimUnit *unit = sim_add_unit(cell, ms, sim_chance(sim, mishaps) ? mishap : NULL);
+        if (sim_chance(sim, grouped))
+            farm_message_set_text(&unit->unit->group, PICK(sim, "a", "b"));
+        if (sim_chance(sim, choosy))
+            sim_add_needs(unit, "gpu=yes");
+    }
+    cell->run->may_lack_host |= choosy > 0;
+}
+
 static void add_cell(Sim *sim, SimRun *run)
 {
     SimCellSpec spec = {.listed = sim_chance(sim, 0.4)};
@@ -31,16 +63,15 @@ static void add_cell(Sim *sim, SimRun *run)
     spec.teardown = draw_step(sim, PICK(sim, "f", "pt"));
     spec.retries = sim_between(sim, 0, 2);
     spec.flaky_fails = sim_chance(sim, 0.3);
+    draw_demands(sim, &spec);
     SimCell *cell = sim_add_cell(run, spec);
+    run->may_lack_host |= spec.needs || spec.slots > 1;
     cell->recipe->allow_empty = sim_chance(sim, 0.5);
-
-    double mishaps = sim_chance(sim, 0.5) ? 0.4 : 0;
-    for (int64_t n = sim_between(sim, 0, 12); n > 0; n--) {
-        const char *mishap =
-            PICK(sim, "f", "c", "t", "s", "k", "e", "fp", "ffp", "fs", "bp", "bbfp", "pf");
-        int64_t ms = draw_duration_ms(sim);
-        sim_add_unit(cell, ms, sim_chance(sim, mishaps) ? mishap : NULL);
-    }
+    if (run->cells->len > 1 && sim_chance(sim, 0.3))
+        sim_add_prerequisite(cell, run->cells->pdata[sim_between(sim, 0, run->cells->len - 2)]);
+    if (sim_chance(sim, 0.3))
+        sim_add_weights(cell);
+    add_units(sim, cell);
 }
 
 static void add_host(Sim *sim, SimRun *pinned_run)
@@ -48,6 +79,7 @@ static void add_host(Sim *sim, SimRun *pinned_run)
     SimHostSpec spec = {.pinned_run = pinned_run};
     spec.slots = sim_between(sim, 1, 4);
     spec.speed = (double)sim_between(sim, 5, 20) / 10;
+    spec.labels = PICK(sim, "pool=kvm", "pool=kvm gpu=yes", "gpu=yes", "pool=arm");
     spec.fails_setups = sim_chance(sim, 0.05);
     if (pinned_run)
         spec.joins_at_ms = pinned_run->at_ms;
@@ -59,6 +91,10 @@ static void add_host(Sim *sim, SimRun *pinned_run)
 static void add_run(Sim *sim)
 {
     SimRun *run = sim_add_run(sim, sim->runs->len > 0 ? sim_between(sim, 0, STORM_MS * 3 / 4) : 0);
+    run->submission->priority = sim_chance(sim, 0.2);
+    run->submission->fail_fast = sim_chance(sim, 0.1);
+    run->submission->patience_case = FARM__SUBMISSION__PATIENCE_HOST_WAIT_MS;
+    run->submission->host_wait_ms = HOST_WAIT_MS;
     for (int64_t n = sim_between(sim, 1, 3); n > 0; n--)
         add_cell(sim, run);
     if (sim_chance(sim, 0.1))

@@ -8,6 +8,10 @@
 #pragma once
 #include "proto/messages.h"
 
+enum {
+    SIM_HOST_WAIT_MS = 600 * 1000,
+};
+
 typedef struct Sim Sim;
 typedef struct SimHost SimHost;
 
@@ -26,12 +30,14 @@ typedef struct {
     int64_t ms; /* on a host of speed 1 */
     const char *script;
     unsigned n_started, n_finished, n_stopped;
+    int64_t started_at_ms; /* the last time */
 } SimCommand;
 
 typedef struct {
     Farm__Submission *submission; /* may be changed until it is submitted */
     int64_t at_ms;
     GPtrArray *cells;
+    bool may_lack_host; /* set it if some of its work may find no host that fits */
 
     Farm__Run *record; /* as last committed */
     int64_t makespan_ms;
@@ -49,6 +55,11 @@ typedef struct {
     bool listed; /* a host lists the units */
     uint32_t retries;
     bool flaky_fails;
+    uint32_t batch;
+    bool names_units;  /* its reports tell which unit of a batch a case is of */
+    const char *needs; /* "pool=kvm" */
+    const char *locks; /* "disk farm:licence" */
+    int slots;         /* -1 is all */
 } SimCellSpec;
 
 typedef struct {
@@ -57,7 +68,9 @@ typedef struct {
     SimCommand setup, list, teardown;
     GPtrArray *units;
 
-    unsigned n_failed_setups, n_losses;
+    unsigned n_failed_setups, n_losses, n_commands;
+    bool names_units, has_weights, has_problem;
+    bool is_fickle; /* some unit does not always do the same */
 } SimCell;
 
 typedef struct {
@@ -68,13 +81,19 @@ typedef struct {
     Farm__UnitState *record; /* as last committed */
     Farm__Verdict last_attempt;
     unsigned n_failures, n_losses;
-    bool has_open_task;
+    bool has_open_task, had_fault;
+    uint64_t last_shard;
 } SimUnit;
 
 SimRun *sim_add_run(Sim *sim, int64_t at_ms);
 SimCell *sim_add_cell(SimRun *run, SimCellSpec spec);
 /* The script is borrowed for good. */
 SimUnit *sim_add_unit(SimCell *cell, int64_t ms, const char *script);
+
+void sim_add_needs(SimUnit *unit, const char *labels);
+void sim_add_prerequisite(SimCell *cell, SimCell *earlier);
+/* Gives the run the cell's true durations as weights. */
+void sim_add_weights(SimCell *cell);
 
 /* ---- Hosts ---- */
 
@@ -89,6 +108,10 @@ typedef struct {
 
 /* Hosts are named h1, h2 and so on. */
 SimHost *sim_add_host(Sim *sim, SimHostSpec spec);
+/* At once, or not at all if the coordinator is down. */
+void sim_drain(Sim *sim, SimHost *host, bool drained);
+/* Why a unit waits, or NULL. */
+char *sim_explain(Sim *sim, const SimUnit *unit);
 
 /* ---- Faults ---- */
 

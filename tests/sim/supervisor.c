@@ -1,21 +1,30 @@
 /* A stand-in for a slot's supervisor, which acts out scripts. It follows agent/supervisor/. */
 #include "tests/sim/world.h"
 
-enum {
-    LONGEST_STOP_MS = 300,
-};
+#include "shard/needs.h"
 
 static void go_on(SimSlot *slot);
 
-static void set_cases(Farm__Result *result, char act)
+static void count_cases(Farm__Counts *counts, char act)
 {
-    Farm__Counts *counts = result->case_counts = farm_message_new(&farm__counts__descriptor);
-    counts->pass = act != 's' && act != 'e';
-    counts->fail = act == 'f';
-    counts->skip = act == 's';
-    counts->flaky = act == 'k';
-    if (act == 'e')
+    counts->pass += act != 's' && act != 'e';
+    counts->fail += act == 'f';
+    counts->skip += act == 's';
+    counts->flaky += act == 'k';
+}
+
+static void report_unit(Farm__Result *result, const SimTask *task)
+{
+    count_cases(result->case_counts, task->act);
+    if (task->act == 'e')
         result->flaw = FARM__RESULT__FLAW__INCOMPLETE;
+    if (!task->is_batched || !task->cell->names_units)
+        return;
+    Farm__Share *share = farm_message_new(&farm__share__descriptor);
+    share->case_counts = farm_message_new(&farm__counts__descriptor);
+    share->duration_us = task->unit->command.ms * 1000;
+    count_cases(share->case_counts, task->act);
+    FARM_MESSAGE_APPEND(result, shares, share);
 }
 
 /* An act of 0 was stopped. Like a real one, such a unit may have printed passing cases. */
@@ -23,13 +32,17 @@ static Farm__Result *result_of(Sim *sim, const SimTask *task)
 {
     Farm__Result *result = farm_message_new(&farm__result__descriptor);
     result->task = task->id;
-    result->ending = !task->act         ? FARM__RESULT__ENDING__STOPPED
-                     : task->act == 'c' ? FARM__RESULT__ENDING__SIGNALLED
-                     : task->act == 't' ? FARM__RESULT__ENDING__TIMED_OUT
-                                        : FARM__RESULT__ENDING__EXITED;
-    result->code = task->act == 'b' ? BUSY_CODE : task->act == 'f';
-    if (task->kind == FARM__TASK__KIND__UNIT)
-        set_cases(result, task->act);
+    result->ending = FARM__RESULT__ENDING__EXITED;
+    result->case_counts = task->unit ? farm_message_new(&farm__counts__descriptor) : NULL;
+    for (const SimTask *each = task; each; each = each->next_in_batch) {
+        if (!each->act || each->act == 'c' || each->act == 't')
+            result->ending = !each->act         ? FARM__RESULT__ENDING__STOPPED
+                             : each->act == 'c' ? FARM__RESULT__ENDING__SIGNALLED
+                                                : FARM__RESULT__ENDING__TIMED_OUT;
+        result->code = MAX(result->code, each->act == 'b' ? BUSY_CODE : each->act == 'f');
+        if (each->unit)
+            report_unit(result, each);
+    }
     if (task->kind == FARM__TASK__KIND__LIST)
         result->listing = sim_blob_new(sim_chance(sim, 0.5));
     if (sim_chance(sim, 0.5))
@@ -43,20 +56,32 @@ static void clear_shard(SimSlot *slot)
     *slot = (SimSlot){.host = slot->host, .epoch = slot->epoch + 1, .inbox = slot->inbox};
 }
 
+static void report(SimHost *host, const Farm__Result *result)
+{
+    farm_protocol_slot_result(sim_agent_begin_turn(host), result);
+    sim_agent_end_turn(host);
+}
+
+static void report_ending(SimHost *host, uint64_t task, Farm__Result__Ending ending)
+{
+    Farm__Result result = FARM__RESULT__INIT;
+    result.task = task;
+    result.ending = ending;
+    report(host, &result);
+}
+
 static void finish(Sim *sim, const SimEvent *event)
 {
     SimSlot *slot = event->subject;
     SimHost *host = slot->host;
     SimTask *task = g_steal_pointer(&slot->current);
-    SimCommand *command = sim_command_of(task);
     bool is_setup = task->kind == FARM__TASK__KIND__SETUP;
-    if (slot->cut_short) {
-        command->n_stopped++;
-    } else {
-        task->act = sim_next_act(command);
-        command->n_finished++;
-        if (is_setup && host->spec.fails_setups)
-            task->act = 'f';
+    for (SimTask *each = task; each; each = each->next_in_batch) {
+        SimCommand *command = sim_command_of(each);
+        if (!slot->cut_short)
+            each->act = is_setup && host->spec.fails_setups ? 'f' : sim_next_act(command);
+        command->n_stopped += slot->cut_short;
+        command->n_finished += !slot->cut_short;
     }
     sim_trace(sim, host->record->name, "ends t%" PRIu64 ": %s", task->id,
               task->act ? (char[]){task->act, 0} : "stopped");
@@ -74,10 +99,8 @@ static void finish(Sim *sim, const SimEvent *event)
     } else {
         go_on(slot);
     }
-    if (has_agent) {
-        farm_protocol_slot_result(sim_agent_begin_turn(host), result);
-        sim_agent_end_turn(host);
-    }
+    if (has_agent)
+        report(host, result);
 }
 
 static void finish_after(SimSlot *slot, int64_t ms)
@@ -95,14 +118,22 @@ static void begin(SimSlot *slot, SimTask *task)
               slot - host->slots);
     sim_check(host->sim, !task->started && task->host == host,
               "t%" PRIu64 " is executed twice, or on the wrong host", task->id);
-    task->started = true;
     slot->current = task;
     slot->cut_short = false;
     slot->since_ms = host->sim->now_ms;
 
-    SimCommand *command = sim_command_of(task);
-    command->n_started++;
-    finish_after(slot, (int64_t)((double)command->ms / host->spec.speed));
+    int64_t ms = 0;
+    for (SimTask *each = task; each; each = each->next_in_batch) {
+        SimCommand *command = sim_command_of(each);
+        each->started = true;
+        command->n_started++;
+        command->started_at_ms = host->sim->now_ms;
+        ms += command->ms;
+        if (each->unit)
+            sim_rules_check_begun(slot, each->unit);
+    }
+    task->cell->n_commands += task->unit != NULL;
+    finish_after(slot, (int64_t)((double)ms / host->spec.speed));
 }
 
 static void cut_short(SimSlot *slot)
@@ -111,7 +142,8 @@ static void cut_short(SimSlot *slot)
     /* The order crosses the result. */
     if (slot->ends_at_ms <= sim->now_ms + 1)
         return;
-    sim_check(sim, slot->host->troubled || slot->current->cell->run->was_cancelled,
+    const SimCell *cell = slot->current->cell;
+    sim_check(sim, slot->host->troubled || cell->run->was_cancelled || cell->run->record->halted,
               "t%" PRIu64 " is stopped, though nothing befell its host", slot->current->id);
     slot->cut_short = true;
     finish_after(slot, sim_between(sim, 0, LONGEST_STOP_MS));
@@ -129,6 +161,20 @@ static void go_on(SimSlot *slot)
     }
 }
 
+static void lapse(Sim *sim, const SimEvent *event)
+{
+    SimSlot *slot = event->subject;
+    if (!slot->orphaned && g_queue_remove(&slot->assignments, sim_task(sim, event->id)))
+        report_ending(slot->host, event->id, FARM__RESULT__ENDING__LAPSED);
+}
+
+static void refuse(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
+{
+    const Farm__ShardOpening *opening = event->message;
+    report_ending(event->subject, opening->setup_task, FARM__RESULT__ENDING__BLOCKED);
+    report_ending(event->subject, opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
+}
+
 static void take_assignment(SimSlot *slot, const Farm__Assignment *assignment)
 {
     Sim *sim = slot->host->sim;
@@ -137,7 +183,15 @@ static void take_assignment(SimSlot *slot, const Farm__Assignment *assignment)
         assignment->unit ? sim_unit_named(slot->teardown->cell, assignment->unit->name) : NULL;
     sim_check(sim, task->cell == slot->teardown->cell && task->unit == unit,
               "t%" PRIu64 " is not what was saved", task->id);
+    size_t n_more = 0;
+    for (const SimTask *next = task->next_in_batch; next; next = next->next_in_batch, n_more++)
+        sim_check(sim,
+                  n_more < assignment->n_more_units &&
+                      g_str_equal(assignment->more_units[n_more], next->unit->unit->name),
+                  "the batch of t%" PRIu64 " is not what was saved", task->id);
     g_queue_push_tail(&slot->assignments, task);
+    if (assignment->lapse_ms)
+        sim_after(sim, assignment->lapse_ms, (SimEvent){lapse, slot, .id = task->id});
 }
 
 void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
@@ -153,8 +207,20 @@ void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
             return;
         slot->shard = order->shard;
         slot->teardown = sim_task(sim, order->opening->teardown_task);
-        begin(slot, sim_task(sim, order->opening->setup_task));
+        SimTask *setup = sim_task(sim, order->opening->setup_task);
+        setup->is_blocked = !sim_rules_take_locks(slot);
+        if (setup->is_blocked) {
+            clear_shard(slot);
+            sim_after(sim, 0,
+                      (SimEvent){refuse, slot->host, .epoch = &slot->host->life,
+                                 .message = farm_message_copy(order->opening)});
+            return;
+        }
+        begin(slot, setup);
     }
+    /* It crossed the refusal of its shard. */
+    if (!slot->teardown)
+        return;
     if (!sim_check(sim, slot->shard == order->shard, "an order goes to the wrong slot"))
         return;
     for (size_t i = 0; i < order->n_assignments; i++)

@@ -40,6 +40,10 @@ static Farm__Verdict rightful_verdict(const SimTask *task, Farm__Result__Ending 
         return task->started && !task->act ? FARM__VERDICT__CANCELLED : FARM__VERDICT__NONE;
     case FARM__RESULT__ENDING__UNSTARTED:
         return task->act ? FARM__VERDICT__NONE : FARM__VERDICT__BUSY;
+    case FARM__RESULT__ENDING__LAPSED:
+        return task->started && !task->host->troubled ? FARM__VERDICT__NONE : FARM__VERDICT__BUSY;
+    case FARM__RESULT__ENDING__BLOCKED:
+        return task->is_blocked ? FARM__VERDICT__BUSY : FARM__VERDICT__NONE;
     default:
         return verdict_of_act(task->act);
     }
@@ -49,7 +53,10 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
 {
     Farm__Result__Ending ending = record->result->ending;
     Farm__Verdict verdict = record->verdict;
-    sim_check(sim, verdict == rightful_verdict(task, ending),
+    /* The unit of a batch may share another's bad end, and is then run again. */
+    bool is_shared = task->is_batched && task->act && verdict != verdict_of_act(task->act) &&
+                     (verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR);
+    sim_check(sim, is_shared || verdict == rightful_verdict(task, ending),
               "t%" PRIu64 " is saved as %s, which is not what happened", task->id,
               farm_verdict_name(verdict));
 
@@ -59,10 +66,14 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
     sim_check(sim, ending != FARM__RESULT__ENDING__LOST || task->host->troubled || !task->started,
               "t%" PRIu64 " is lost, though nothing befell its host", task->id);
 
-    if (task->unit) {
-        task->unit->last_attempt = lost ? FARM__VERDICT__NONE : verdict;
+    if (task->is_replay) {
+        cell->n_losses += lost;
+    } else if (task->unit) {
+        if (verdict != FARM__VERDICT__BUSY || ending == FARM__RESULT__ENDING__EXITED)
+            task->unit->last_attempt = lost || is_shared ? FARM__VERDICT__NONE : verdict;
+        task->unit->had_fault |= ending == FARM__RESULT__ENDING__FAULT;
         task->unit->n_losses += lost;
-        task->unit->n_failures += verdict == FARM__VERDICT__FAIL;
+        task->unit->n_failures += verdict == FARM__VERDICT__FAIL && !task->is_batched;
     } else if (task->kind == FARM__TASK__KIND__TEARDOWN) {
         cell->run->must_have_problem |= failed;
     } else {
@@ -75,7 +86,8 @@ static bool could_not_run(const SimUnit *unit)
 {
     const SimCell *cell = unit->cell;
     return unit->n_losses == MAX_LOSSES || cell->n_failed_setups > 0 ||
-           cell->n_losses >= MAX_LOSSES || cell->run->submission->pinned;
+           cell->n_losses + unit->n_losses >= MAX_LOSSES || cell->run->submission->pinned ||
+           cell->run->may_lack_host || !sim_may_start(cell);
 }
 
 static bool is_rightful(const SimUnit *unit, Farm__Verdict verdict)
@@ -83,7 +95,14 @@ static bool is_rightful(const SimUnit *unit, Farm__Verdict verdict)
     Farm__Verdict last = unit->last_attempt;
     uint32_t retries = unit->cell->recipe->retries;
     if (verdict == FARM__VERDICT__CANCELLED)
-        return unit->cell->run->was_cancelled;
+        return unit->cell->run->was_cancelled || unit->cell->run->record->halted;
+    /* In batches, only a unit that always does the same has one rightful verdict. */
+    if (unit->cell->recipe->batch > 1 && !unit->cell->is_fickle)
+        return (unit->command.n_finished > 0 &&
+                verdict == verdict_of_act(sim_next_act(&unit->command))) ||
+               (verdict == FARM__VERDICT__ERROR && (unit->had_fault || could_not_run(unit)));
+    if (unit->cell->recipe->batch > 1)
+        return true;
     if (last == FARM__VERDICT__PASS)
         return verdict == (unit->n_failures > 0 ? FARM__VERDICT__FLAKY : FARM__VERDICT__PASS);
     if (last == FARM__VERDICT__FAIL && unit->n_failures > retries)
@@ -112,7 +131,8 @@ static Farm__Verdict rightful_run_verdict(const SimRun *run, bool has_forbidden_
         return FARM__VERDICT__CANCELLED;
     if (tally->fail > 0 || has_forbidden_flaky)
         return FARM__VERDICT__FAIL;
-    if (tally->error > 0 || run->problems->len > 0 || tally->pass + tally->flaky == 0)
+    if (tally->error > 0 || tally->cancelled > 0 || run->problems->len > 0 ||
+        tally->pass + tally->flaky == 0)
         return FARM__VERDICT__ERROR;
     return FARM__VERDICT__PASS;
 }
@@ -139,7 +159,8 @@ void sim_truth_of_run(Sim *sim, const SimRun *run)
               "run %" PRIu64 " ends before its work", number);
     sim_check(sim,
               run->problems->len > 0 ||
-                  !(run->must_have_problem || (lacks_units && !run->record->cancelled)),
+                  !(run->must_have_problem ||
+                    (lacks_units && !run->record->cancelled && !run->record->halted)),
               "run %" PRIu64 " hides a failed teardown, or a cell with no units", number);
     sim_check(sim, run->record->verdict == rightful_run_verdict(run, has_forbidden_flaky),
               "run %" PRIu64 " ends as %s, which its units do not bear out", number,

@@ -65,6 +65,35 @@ SimRun *sim_add_run(Sim *sim, int64_t at_ms)
     return run;
 }
 
+static void add_labels(Farm__Variable ***labels, size_t *n_labels, const char *text)
+{
+    g_auto(GStrv) words = g_strsplit_set(text ? text : "", " =", -1);
+    for (char **word = words; *word; word += 2) {
+        *labels = g_renew(Farm__Variable *, *labels, *n_labels + 1);
+        (*labels)[(*n_labels)++] = farm_variable_new(word[0], word[1], false);
+    }
+}
+
+void sim_add_needs(SimUnit *unit, const char *labels)
+{
+    add_labels(&unit->unit->needs, &unit->unit->n_needs, labels);
+}
+
+void sim_add_prerequisite(SimCell *cell, SimCell *earlier)
+{
+    Farm__Recipe *recipe = cell->recipe;
+    guint index = 0;
+    g_ptr_array_find(cell->run->cells, earlier, &index);
+    recipe->after_cells = g_renew(uint32_t, recipe->after_cells, recipe->n_after_cells + 1);
+    recipe->after_cells[recipe->n_after_cells++] = index + 1;
+    earlier->recipe->is_prerequisite = true;
+}
+
+void sim_add_weights(SimCell *cell)
+{
+    cell->has_weights = true;
+}
+
 SimCell *sim_add_cell(SimRun *run, SimCellSpec spec)
 {
     Farm__ExitRule *busy = farm_message_new(&farm__exit_rule__descriptor);
@@ -77,12 +106,23 @@ SimCell *sim_add_cell(SimRun *run, SimCellSpec spec)
     recipe->retries = spec.retries;
     recipe->flaky_fails = spec.flaky_fails;
     farm_message_set_text(&recipe->list, spec.listed ? "list" : NULL);
+    farm_message_set_text(&recipe->setup, spec.setup.ms ? "setup" : NULL);
+    farm_message_set_text(&recipe->teardown, spec.teardown.ms ? "teardown" : NULL);
+    recipe->stop_grace_ms = LONGEST_STOP_MS;
+    recipe->batch = spec.batch;
+    recipe->all_slots = spec.slots < 0;
+    recipe->slots = MAX(spec.slots, 0);
+    add_labels(&recipe->needs, &recipe->n_needs, spec.needs);
+    g_auto(GStrv) locks = g_strsplit(spec.locks ? spec.locks : "", " ", -1);
+    for (char **lock = locks; *lock; lock++)
+        FARM_MESSAGE_APPEND(recipe, locks, g_strdup(*lock));
     FARM_MESSAGE_APPEND(recipe, shell, g_strdup("sh"));
     FARM_MESSAGE_APPEND(recipe, exit_codes, busy);
 
     SimCell *cell = g_new(SimCell, 1);
     *cell = (SimCell){.run = run,
                       .recipe = recipe,
+                      .names_units = spec.names_units,
                       .setup = spec.setup,
                       .list = spec.list,
                       .teardown = spec.teardown,
@@ -98,6 +138,7 @@ SimUnit *sim_add_unit(SimCell *cell, int64_t ms, const char *script)
                       .unit = farm_message_new(&farm__unit__descriptor),
                       .command = {.ms = ms, .script = script}};
     unit->unit->name = g_strdup_printf("u%u", cell->units->len + 1);
+    cell->is_fickle |= script && strlen(script) > 1;
     g_ptr_array_add(cell->units, unit);
     return unit;
 }
@@ -116,12 +157,24 @@ static Farm__PlanEntry *add_entry(GPtrArray *plan, Farm__PlanEntry__EntryCase ki
     return entry;
 }
 
+static Farm__Timing *weight_of(const SimUnit *unit)
+{
+    Farm__Timing *weight = farm_message_new(&farm__timing__descriptor);
+    weight->unit = g_strdup(unit->unit->name);
+    weight->duration_us = unit->command.ms * 1000;
+    weight->is_weight = true;
+    return weight;
+}
+
 GPtrArray *sim_plan_of(const SimRun *run)
 {
     GPtrArray *plan = g_ptr_array_new_with_free_func(farm_message_free);
     for (guint i = 0; i < run->cells->len; i++) {
         const SimCell *cell = run->cells->pdata[i];
         add_entry(plan, FARM__PLAN_ENTRY__ENTRY_CELL)->cell = farm_message_copy(cell->recipe);
+        for (guint j = 0; cell->has_weights && j < cell->units->len; j++)
+            add_entry(plan, FARM__PLAN_ENTRY__ENTRY_WEIGHT)->weight =
+                weight_of(cell->units->pdata[j]);
         for (guint j = 0; !*cell->recipe->list && j < cell->units->len; j++)
             add_entry(plan, FARM__PLAN_ENTRY__ENTRY_UNIT)->unit =
                 farm_message_copy(((SimUnit *)cell->units->pdata[j])->unit);
@@ -172,9 +225,10 @@ int64_t sim_longest_ms(const SimRun *run)
         total_ms += (int64_t)script_length(&cell->setup) * (shard_ms + cell->list.ms);
         for (guint j = 0; j < cell->units->len; j++) {
             const SimCommand *command = &((SimUnit *)cell->units->pdata[j])->command;
-            total_ms += (int64_t)(script_length(command) + cell->recipe->retries) *
+            total_ms += (int64_t)(script_length(command) + cell->recipe->retries +
+                                  g_bit_storage(cell->recipe->batch)) *
                         (shard_ms + command->ms);
         }
     }
-    return total_ms;
+    return total_ms + (run->may_lack_host ? SIM_HOST_WAIT_MS * run->cells->len : 0);
 }

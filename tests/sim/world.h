@@ -11,17 +11,19 @@ enum {
     TRACE_LINES = 120,
     TRACE_LINE_BYTES = 200,
     BUSY_CODE = 75,
+    LONGEST_STOP_MS = 300,
     RETRY_MS = 200, /* of clients and transfers */
 };
 
 /* A committed task, and what really became of it. */
-typedef struct {
+typedef struct SimTask {
     uint64_t id;
     Farm__Task__Kind kind;
     SimCell *cell;
     SimUnit *unit;
     SimHost *host;
-    bool open, started;
+    struct SimTask *next_in_batch;
+    bool open, started, is_batched, is_replay, is_blocked;
     char act;      /* the letter of its script, once it has run to its end */
     bool faulted;  /* a transfer for it failed */
     bool uploaded; /* its files have reached the coordinator */
@@ -36,7 +38,7 @@ typedef struct {
     GQueue assignments;
     uint64_t shard;
     SimTask *current, *teardown; /* the slot is idle without the second */
-    int64_t since_ms, ends_at_ms;
+    int64_t since_ms, ends_at_ms, lease_end_ms;
     bool cut_short, closing, stopping, orphaned;
 } SimSlot;
 
@@ -46,8 +48,8 @@ struct SimHost {
     SimHostSpec spec;
     Farm__Host *record;
     const char *id;
-    bool troubled;     /* a fault has struck it, so it may lose work */
-    unsigned n_shards; /* as committed */
+    bool troubled;       /* a fault has struck it, so it may lose work */
+    unsigned used_slots; /* as committed */
 
     FarmProtocol *protocol; /* NULL while no agent runs */
     uint64_t life, alarm;   /* epochs */
@@ -173,6 +175,15 @@ SimTask *sim_task(Sim *sim, uint64_t id);
 void sim_ledger_commit(Sim *sim, const GPtrArray *records);
 void sim_ledger_check_sent(SimHost *host, const Farm__ToAgent *message);
 void sim_ledger_check_end(Sim *sim);
+
+/* rules.c */
+uint32_t sim_slots_of(const SimTask *task);
+bool sim_has_passed(const SimCell *cell);
+bool sim_may_start(const SimCell *cell);
+void sim_rules_check_given(Sim *sim, const SimTask *task);
+/* Whether the slot's new shard gets its host's locks. */
+bool sim_rules_take_locks(const SimSlot *slot);
+void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit);
 
 /* truth.c */
 void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record);

@@ -1,0 +1,5 @@
+#pragma once
+#include "coordinator/store.h"
+
+/* Gives a new scheduler all that it had saved. A failure shows in the next commit. */
+void farm_restore_scheduler(FarmScheduler *scheduler, FarmStore *store);

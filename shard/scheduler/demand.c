@@ -1,0 +1,213 @@
+/* How many more shards each lane could use, weighing set-up against waiting. */
+#include "shard/scheduler/state.h"
+
+#include "base/text.h"
+
+enum {
+    MAX_SETUP_HOSTS = 3,
+    /* What a unit is taken to last before any of its cell has started. */
+    ASSUMED_UNIT_US = G_USEC_PER_SEC,
+};
+
+bool farm_sched_lane_has_work(const Lane *lane)
+{
+    return !lane->cell->record->listed || lane->queue.length > 0;
+}
+
+bool farm_sched_host_serves(const Host *host, const Run *run)
+{
+    const Farm__Submission *submission = run->record->submission;
+    return submission->pinned ? g_str_equal(host->id, submission->id) : !host->pinned;
+}
+
+bool farm_sched_host_fits(const Host *host, const Lane *lane)
+{
+    /* An agent that has yet to say Hello may have anything. */
+    return !host->leaving && !host->absent && farm_sched_host_serves(host, lane->cell->run) &&
+           (!host->record || farm_host_fits(host->record, lane->cell->recipe, lane->needs));
+}
+
+bool farm_sched_setup_failed_on(const Cell *cell, const Host *host)
+{
+    return g_ptr_array_find_with_equal_func(cell->failed_hosts, host->id, g_str_equal, NULL);
+}
+
+char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane)
+{
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    FARM_EACH (Host, host, &scheduler->hosts)
+        if (host->record && !host->leaving && !host->absent &&
+            farm_sched_host_serves(host, lane->cell->run))
+            g_ptr_array_add(hosts, host->record);
+    return farm_hosts_lack(hosts, lane->cell->recipe, lane->needs);
+}
+
+static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
+{
+    const Farm__Submission *submission = lane->cell->run->record->submission;
+    int64_t wait_ms = submission->patience_case == FARM__SUBMISSION__PATIENCE_HOST_WAIT_MS
+                          ? (int64_t)MIN(submission->host_wait_ms, INT64_MAX / 4)
+                          : scheduler->setup.host_wait_ms;
+    const Host *own_agent = g_hash_table_lookup(scheduler->hosts_by_id, submission->id);
+    /* The end of its agent ends the run, with a better reason. */
+    if (submission->pinned ? own_agent && own_agent->leaving : scheduler->setup.local_only)
+        return;
+    if (!lane->unfit_until_ms)
+        lane->unfit_until_ms = scheduler->now.ms + wait_ms + 1;
+    if (!submission->pinned && scheduler->now.ms < lane->unfit_until_ms)
+        return;
+
+    g_autofree char *lack = farm_sched_describe_lack(scheduler, lane);
+    g_autofree char *wait = farm_duration_text(wait_ms);
+    g_autofree char *reason =
+        submission->pinned ? g_strdup(lack) : g_strdup_printf("%s (waited %s)", lack, wait);
+    farm_sched_end_waiting(scheduler, lane->cell, lane, FARM__VERDICT__ERROR, reason, 0);
+}
+
+/* For a lane that no shard works on. Ends its units if no shard ever could. */
+static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
+{
+    Cell *cell = lane->cell;
+    if (cell->record->losses >= MAX_LOSSES) {
+        farm_sched_end_waiting(scheduler, cell, lane, FARM__VERDICT__ERROR,
+                               "its host was lost 3 times before any unit could start", 0);
+        return false;
+    }
+
+    bool setup_is_to_blame = cell->failed_hosts->len > 0 && cell->lanes->len == 1;
+    FARM_EACH (Host, host, &scheduler->hosts) {
+        if (!farm_sched_host_fits(host, lane))
+            continue;
+        if (cell->failed_hosts->len < MAX_SETUP_HOSTS && !farm_sched_setup_failed_on(cell, host)) {
+            lane->unfit_until_ms = 0;
+            return true;
+        }
+        setup_is_to_blame = true;
+    }
+    if (setup_is_to_blame)
+        farm_sched_end_waiting(scheduler, cell, lane, FARM__VERDICT__ERROR, cell->setup_failure,
+                               cell->setup_failure_task);
+    else
+        wait_for_host(scheduler, lane);
+    return false;
+}
+
+static bool works_on(const Shard *shard, const Lane *lane)
+{
+    return !shard->closing &&
+           (lane->cell->lanes->len == 1 || farm_sched_host_fits(shard->host, lane));
+}
+
+static int64_t want_cheap_shards(const Lane *lane, uint32_t n_working)
+{
+    if (!lane->cell->record->listed)
+        return n_working == 0;
+    int64_t n_wanted = lane->queue.length;
+    FARM_EACH (Shard, shard, &lane->cell->shards)
+        n_wanted -= shard->setup && works_on(shard, lane);
+    return n_wanted;
+}
+
+/* Until it is listed, a cell is expected to have the units that it had before. */
+static int64_t expected_work_us(const Lane *lane, int64_t *n_units)
+{
+    const Cell *cell = lane->cell;
+    bool is_like_before = cell->run->record->submission->n_only == 0;
+    if (!cell->record->listed) {
+        *n_units = is_like_before ? cell->n_past : 0;
+        return is_like_before ? cell->past_us : 0;
+    }
+    *n_units = lane->queue.length;
+    int64_t guess_us = cell->guess_us || cell->setup_us ? cell->guess_us : ASSUMED_UNIT_US;
+    return lane->work.known_us + lane->work.n_unknown * guess_us;
+}
+
+/* Fills the shards that there are up to the soonest end that is worth aiming for, and wants new
+ * ones for what is left over. */
+static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *lane)
+{
+    const Cell *cell = lane->cell;
+    int64_t setup_us = farm_sched_setup_us(cell);
+    int64_t least_work_us = setup_us / FARM_SETUP_PER_LEAST_WORK;
+    int64_t end_us = setup_us + MAX(least_work_us, farm_sched_queued_us(lane, 0));
+    if (!cell->recipe->is_prerequisite)
+        end_us = MAX(end_us, cell->run->floor_us);
+
+    int64_t n_units = 0, left_us = expected_work_us(lane, &n_units);
+    FARM_EACH (Shard, shard, &cell->shards) {
+        int64_t busy_us = works_on(shard, lane) ? farm_sched_busy_us(scheduler, shard) : INT64_MAX;
+        left_us -= MAX(end_us - busy_us, 0);
+        n_units -= busy_us <= setup_us;
+    }
+    int64_t room_us = end_us - setup_us;
+    int64_t n_to_finish = (left_us + room_us - 1) / room_us;
+    return MIN(MIN(left_us / least_work_us, n_to_finish), n_units);
+}
+
+static void review_lane(FarmScheduler *scheduler, Lane *lane)
+{
+    uint32_t n_working = 0;
+    FARM_EACH (Shard, shard, &lane->cell->shards)
+        n_working += works_on(shard, lane);
+    if (n_working == 0 && !has_prospects(scheduler, lane))
+        return;
+
+    lane->unfit_until_ms = 0;
+    int64_t n_wanted = farm_sched_setup_is_costly(lane->cell) ? want_costly_shards(scheduler, lane)
+                                                              : want_cheap_shards(lane, n_working);
+    lane->n_wanted = MAX(n_wanted, n_working == 0);
+    if (lane->n_wanted > 0)
+        g_ptr_array_add(lane->cell->run->wanting, lane);
+}
+
+static void survey(const FarmScheduler *scheduler, Run *run, int64_t n_free_slots)
+{
+    int64_t queued_us = 0;
+    run->floor_us = 0;
+    for (guint i = 0; i < run->cells->len; i++) {
+        Cell *cell = run->cells->pdata[i];
+        farm_sched_refresh_guess(scheduler, cell);
+        for (guint j = 0; j < cell->lanes->len; j++)
+            queued_us += farm_sched_work_us(cell, ((Lane *)cell->lanes->pdata[j])->work);
+    }
+    run->horizon_us = queued_us / MAX(run->share + n_free_slots, 1);
+
+    FARM_EACH (Shard, shard, &run->shards) {
+        const Task *task = g_queue_peek_head(&shard->tasks);
+        if (task)
+            run->floor_us =
+                MAX(run->floor_us,
+                    task->work.known_us - (scheduler->now.ms - task->since_ms) * US_PER_MS);
+    }
+}
+
+static void review_run(FarmScheduler *scheduler, Run *run)
+{
+    g_ptr_array_set_size(run->wanting, 0);
+    for (guint i = 0; i < run->cells->len; i++) {
+        Cell *cell = run->cells->pdata[i];
+        if (!farm_sched_is_stopping(run))
+            farm_sched_check_prerequisites(scheduler, cell);
+        for (guint j = 0; j < cell->lanes->len; j++) {
+            Lane *lane = cell->lanes->pdata[j];
+            lane->n_wanted = 0;
+            if (farm_sched_lane_has_work(lane) && !farm_sched_awaited_cell(cell) &&
+                !farm_sched_is_stopping(run))
+                review_lane(scheduler, lane);
+        }
+    }
+}
+
+void farm_sched_review(FarmScheduler *scheduler)
+{
+    if (scheduler->runs.length == 0)
+        return;
+    int64_t n_free_slots = 0;
+    FARM_EACH (Host, host, &scheduler->hosts)
+        if (host->in_session && host->record->slots > host->used_slots)
+            n_free_slots += host->record->slots - host->used_slots;
+    FARM_EACH (Run, run, &scheduler->runs) {
+        survey(scheduler, run, n_free_slots);
+        review_run(scheduler, run);
+    }
+}

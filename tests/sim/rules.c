@@ -1,0 +1,100 @@
+/* What a job asks of its shards: labels, slots, locks, groups and order. Like truth.c, it shares no
+ * code with the product. */
+#include "tests/sim/world.h"
+
+static bool has_labels(const SimHost *host, Farm__Variable *const *needs, size_t n_needs)
+{
+    size_t n_found = 0;
+    for (size_t i = 0; i < n_needs; i++)
+        for (size_t j = 0; j < host->record->n_labels; j++)
+            n_found += g_str_equal(needs[i]->name, host->record->labels[j]->name) &&
+                       g_str_equal(needs[i]->value, host->record->labels[j]->value);
+    return n_found == n_needs;
+}
+
+uint32_t sim_slots_of(const SimTask *task)
+{
+    const Farm__Recipe *recipe = task->cell->recipe;
+    return recipe->all_slots ? task->host->record->slots : MAX(recipe->slots, 1);
+}
+
+bool sim_has_passed(const SimCell *cell)
+{
+    guint n_passed = 0;
+    for (guint i = 0; i < cell->units->len; i++) {
+        const Farm__UnitState *record = ((SimUnit *)cell->units->pdata[i])->record;
+        Farm__Verdict verdict = record ? record->verdict : FARM__VERDICT__NONE;
+        if (verdict == FARM__VERDICT__PASS ||
+            (verdict == FARM__VERDICT__FLAKY && !cell->recipe->flaky_fails))
+            n_passed++;
+        else if (verdict != FARM__VERDICT__SKIP)
+            return false;
+    }
+    return !cell->has_problem && (n_passed > 0 || cell->units->len == 0);
+}
+
+bool sim_may_start(const SimCell *cell)
+{
+    for (size_t i = 0; i < cell->recipe->n_after_cells; i++)
+        if (!sim_has_passed(cell->run->cells->pdata[cell->recipe->after_cells[i] - 1]))
+            return false;
+    return true;
+}
+
+void sim_rules_check_given(Sim *sim, const SimTask *task)
+{
+    const Farm__Recipe *recipe = task->cell->recipe;
+    const Farm__Unit *unit = task->unit ? task->unit->unit : NULL;
+    sim_check(sim,
+              has_labels(task->host, recipe->needs, recipe->n_needs) &&
+                  (!unit || has_labels(task->host, unit->needs, unit->n_needs)),
+              "t%" PRIu64 " goes to a host that lacks a label", task->id);
+    sim_check(sim, sim_may_start(task->cell),
+              "t%" PRIu64 " is given out before its prerequisites have passed", task->id);
+}
+
+static bool share_lock(const SimCell *one, const SimCell *other, bool is_wide)
+{
+    for (size_t i = 0; i < one->recipe->n_locks; i++)
+        for (size_t j = 0; j < other->recipe->n_locks; j++)
+            if (g_str_equal(one->recipe->locks[i], other->recipe->locks[j]) &&
+                g_str_has_prefix(one->recipe->locks[i], "farm:") == is_wide)
+                return true;
+    return false;
+}
+
+static bool holds_lock(const SimHost *host, const SimSlot *taker, bool is_wide)
+{
+    for (size_t i = 0; i < host->record->slots; i++) {
+        const SimSlot *slot = &host->slots[i];
+        if (slot != taker && slot->teardown &&
+            share_lock(slot->teardown->cell, taker->teardown->cell, is_wide))
+            return true;
+    }
+    return false;
+}
+
+bool sim_rules_take_locks(const SimSlot *slot)
+{
+    Sim *sim = slot->host->sim;
+    for (guint i = 0; i < sim->hosts->len; i++)
+        sim_check(sim, !holds_lock(sim->hosts->pdata[i], slot, true),
+                  "two shards hold one farm: lock");
+    bool is_taken = holds_lock(slot->host, slot, false);
+    sim_check(sim, !is_taken || slot->host->troubled,
+              "a shard finds its lock taken, though nothing befell its host");
+    return !is_taken;
+}
+
+void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit)
+{
+    unit->last_shard = slot->shard;
+    for (guint i = 0; *unit->unit->group && unit->cell->units->pdata[i] != unit; i++) {
+        const SimUnit *earlier = unit->cell->units->pdata[i];
+        sim_check(slot->host->sim,
+                  !g_str_equal(earlier->unit->group, unit->unit->group) ||
+                      earlier->last_shard == slot->shard || earlier->record->losses >= 3,
+                  "%s starts in a shard where %s of its group has not run", unit->unit->name,
+                  earlier->unit->name);
+    }
+}
