@@ -14,13 +14,15 @@ END
 
 @test "a weights file lies beside the job file, and its mistakes have a place" {
     mkdir ci
-    echo 'jobs: {t: {units: [a, b, c], weights: w.json, run: "true"}}' >ci/jobs.yaml
+    echo 'jobs: {t: {units: [a, b, c], weights: w.json, run: echo $1 >>$GATES/order}}' >ci/jobs.yaml
     refused "ci/jobs.yaml:1: cannot read ci/w.json" farm run -f ci/jobs.yaml
     printf '{"weights": {\n"a": "slow"}}' >ci/w.json
     refused "ci/w.json:2: 'a' must be a number of seconds" farm run -f ci/jobs.yaml
     echo '{"default": 2, "weights": {"b": 30}}' >ci/w.json
     exits 0 farm run -f ci/jobs.yaml --dry-run -j2 --json
     assert_json '[.seconds == 30, (.cells[0].units | map(.seconds | floor))]' '[true,[2,30,2]]'
+    exits 0 farm run -f ci/jobs.yaml -j1
+    assert_equal "$(head -n1 "$GATES/order")" b
 }
 
 @test "a host lists the files of a workdir or a kept folder, and a workdir needs no snapshot" {
@@ -222,8 +224,8 @@ END
     refused "did you mean 'kvm-1'?" farm hosts drain kvm1
     refused "did you mean 'drain'?" farm hosts drian kvm-1
     refused "usage: farm hosts resume NAME" farm hosts resume
-    refused "admin" env FARM_HOME="$SCRATCH/other" FARM_TOKEN="$(farm token --role submit)" \
-        farm hosts drain kvm-1
+    refused "may not manage hosts" env FARM_HOME="$SCRATCH/other" \
+        FARM_TOKEN="$(farm token --role submit)" farm hosts drain kvm-1
 
     exits 0 farm hosts drain kvm-1 --json
     assert_json 'map([.state, .drained])' '[["draining",true]]'
