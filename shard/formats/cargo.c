@@ -74,6 +74,7 @@ static void emit(Reader *reader, FarmDraft *draft)
     if (line && g_str_has_suffix(draft->name->str, " -"))
         g_string_truncate(draft->name, draft->name->len - strlen(" -"));
 
+    farm_draft_add_origin(draft, draft->name->str);
     if (*reader->label)
         g_string_prepend(g_string_prepend_c(draft->name, ' '), reader->label);
     farm_reading_emit(&reader->reading, draft);

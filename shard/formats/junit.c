@@ -10,6 +10,7 @@
 
 enum {
     MAX_DEPTH = 1000,
+    MAX_ORIGIN_SUITES = 8,
     /* libxml2 2.9 passes on this much of an unfinished CDATA section at each call. */
     CDATA_STEP_BYTES = 300,
 };
@@ -23,6 +24,12 @@ typedef struct {
     GString *output; /* stands in for a failure's message if that is empty, as ctest's is */
 } Entry;
 
+/* A <testsuite> whose end tag has not come. */
+typedef struct {
+    size_t depth;
+    char *name, *file;
+} Suite;
+
 typedef struct {
     FarmReading reading;
     FarmXmlMask *mask;
@@ -30,6 +37,7 @@ typedef struct {
     size_t depth;
     bool has_root;
     GPtrArray *entries; /* Entry, the innermost last */
+    GArray *suites;     /* likewise */
 
     /* The element whose text is being collected. */
     size_t text_depth; /* 0: none */
@@ -64,6 +72,12 @@ static void entry_free(void *pointer)
     farm_draft_free(entry->draft);
     g_string_free(entry->output, TRUE);
     g_free(entry);
+}
+
+static void suite_clear(void *suite)
+{
+    g_free(((Suite *)suite)->name);
+    g_free(((Suite *)suite)->file);
 }
 
 static Entry *innermost(const Reader *reader)
@@ -120,6 +134,27 @@ static void start_suite(Reader *reader, Attributes attributes)
         reader->totals_claim_failure = true;
 }
 
+static void push_suite(Reader *reader, Attributes attributes)
+{
+    Suite suite = {reader->depth, attribute(attributes, "name"), attribute(attributes, "file")};
+    g_array_append_val(reader->suites, suite);
+}
+
+static void add_origins(const Reader *reader, FarmDraft *draft, Attributes attributes)
+{
+    g_autofree char *file = attribute(attributes, "file");
+    g_autofree char *class_name = attribute(attributes, "classname");
+    farm_draft_add_origin(draft, file);
+    farm_draft_add_origin(draft, class_name);
+    /* With its class, the name of a case is qualified, as the name of a unit may be. */
+    if (*class_name)
+        farm_draft_add_origin(draft, draft->name->str);
+    for (guint i = 0; i < MIN(reader->suites->len, MAX_ORIGIN_SUITES); i++) {
+        farm_draft_add_origin(draft, g_array_index(reader->suites, Suite, i).name);
+        farm_draft_add_origin(draft, g_array_index(reader->suites, Suite, i).file);
+    }
+}
+
 static void start_case(Reader *reader, Attributes attributes)
 {
     g_autofree char *class_name = attribute(attributes, "classname");
@@ -131,6 +166,7 @@ static void start_case(Reader *reader, Attributes attributes)
     g_autofree char *joined = g_strconcat(class_name, *class_name && *name ? "." : "", name, NULL);
 
     Entry *entry = push_entry(reader, joined, true);
+    add_origins(reader, entry->draft, attributes);
     entry->not_run = g_str_equal(status, "notrun");
     if (entry->not_run || g_str_equal(status, "disabled"))
         entry->draft->verdict = FARM__VERDICT__SKIP;
@@ -243,6 +279,8 @@ static void on_start(void *state, const xmlChar *local_name, const xmlChar *pref
     if (is_broken(reader))
         return;
 
+    if (g_str_equal(element, "testsuite"))
+        push_suite(reader, attributes);
     if (is_suite)
         start_suite(reader, attributes);
     else if (g_str_equal(element, "testcase"))
@@ -262,6 +300,9 @@ static void on_end(void *state, const xmlChar *local_name G_GNUC_UNUSED,
     const Entry *entry = innermost(reader);
     if (entry && entry->depth == reader->depth)
         end_entry(reader);
+    guint n_suites = reader->suites->len;
+    if (n_suites > 0 && g_array_index(reader->suites, Suite, n_suites - 1).depth == reader->depth)
+        g_array_set_size(reader->suites, n_suites - 1);
     reader->depth--;
 }
 
@@ -324,9 +365,11 @@ static void *open_reader(FarmCaseSink sink, void *user)
         .mask = farm_xml_mask_new(parse_block, reader),
         .parser = xmlCreatePushParserCtxt(&handler, reader, NULL, 0, NULL),
         .entries = g_ptr_array_new_with_free_func(entry_free),
+        .suites = g_array_new(FALSE, FALSE, sizeof(Suite)),
         .text = g_string_new(NULL),
         .summary = g_string_new(NULL),
     };
+    g_array_set_clear_func(reader->suites, suite_clear);
     if (!reader->parser)
         g_error("out of memory for an XML parser");
     xmlCtxtUseOptions(reader->parser, XML_PARSE_NONET);
@@ -371,6 +414,7 @@ static Farm__Result__Flaw close_reader(void *state, char **detail)
     xmlFreeDoc(reader->parser->myDoc); /* made only to hold the entities that a file declares */
     xmlFreeParserCtxt(reader->parser);
     g_ptr_array_unref(reader->entries);
+    g_array_unref(reader->suites);
     g_string_free(reader->text, TRUE);
     g_string_free(reader->summary, TRUE);
     g_free(reader->uncounted_failure);

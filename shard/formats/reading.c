@@ -16,7 +16,8 @@ enum {
 FarmDraft *farm_draft_new(const char *name, Farm__Verdict verdict)
 {
     FarmDraft *draft = g_new(FarmDraft, 1);
-    *draft = (FarmDraft){g_string_new(NULL), verdict, g_string_new(NULL), -1};
+    *draft = (FarmDraft){g_string_new(NULL), verdict, g_string_new(NULL), -1,
+                         g_ptr_array_new_with_free_func(g_free)};
     farm_detail_append(draft->name, name, strlen(name));
     return draft;
 }
@@ -27,7 +28,14 @@ void farm_draft_free(FarmDraft *draft)
         return;
     g_string_free(draft->name, TRUE);
     g_string_free(draft->message, TRUE);
+    g_ptr_array_unref(draft->origins);
     g_free(draft);
+}
+
+void farm_draft_add_origin(FarmDraft *draft, const char *origin)
+{
+    if (*origin)
+        g_ptr_array_add(draft->origins, g_strdup(origin));
 }
 
 void farm_detail_append(GString *message, const char *text, size_t size)
@@ -66,6 +74,8 @@ void farm_reading_emit(FarmReading *reading, const FarmDraft *draft)
     test_case.name = place ? place : name;
     test_case.verdict = draft->verdict;
     test_case.message = message;
+    test_case.origins = (char **)draft->origins->pdata;
+    test_case.n_origins = draft->origins->len;
     if (draft->seconds >= 0 && draft->seconds < MAX_CASE_SECONDS) {
         test_case.timing_case = FARM__CASE__TIMING_DURATION_US;
         test_case.duration_us = (uint64_t)((draft->seconds * 2e6 + 1) / 2);

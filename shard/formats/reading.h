@@ -19,12 +19,16 @@ typedef struct {
     GString *name;
     Farm__Verdict verdict;
     GString *message;
-    double seconds; /* negative if unknown */
+    double seconds;     /* negative if unknown */
+    GPtrArray *origins; /* the files, suites and classes that the report names for it */
 } FarmDraft;
 
 FarmDraft *farm_draft_new(const char *name, Farm__Verdict verdict);
 void farm_draft_free(FarmDraft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmDraft, farm_draft_free)
+
+/* Passes over an empty one. */
+void farm_draft_add_origin(FarmDraft *draft, const char *origin);
 
 /* Both stop growing the message once it is too long to be passed on whole. */
 void farm_detail_append(GString *message, const char *text, size_t size);
