@@ -59,7 +59,7 @@ farm_folder(artifacts proto PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::l
 
 farm_folder(coordinator shard artifacts PkgConfig::sqlite3)
 farm_folder(agent shard artifacts)
-farm_folder(cli coordinator)
+farm_folder(cli coordinator agent)
 
 add_executable(farm cli/main.c)
 target_link_libraries(farm cli)

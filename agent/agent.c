@@ -1,9 +1,11 @@
 #include "agent/agent.h"
 
 #include "agent/couriers.h"
+#include "agent/host.h"
 #include "agent/protocol.h"
 #include "agent/slots.h"
 #include "agent/spool.h"
+#include "agent/stash.h"
 #include "agent/supervisor.h"
 #include "base/clock.h"
 #include "base/process.h"
@@ -90,6 +92,16 @@ static void keep_result(Agent *agent, const Farm__Result *result)
         farm_log("%s", error->message);
 }
 
+static void provide(Agent *agent, size_t slot, const Farm__ShardOrder *opening_order)
+{
+    g_autoptr(Farm__Provisions) provisions =
+        farm_host_provide(agent->options->config, opening_order->opening->recipe);
+    Farm__ShardOrder order = FARM__SHARD_ORDER__INIT;
+    order.shard = opening_order->shard;
+    order.provisions = provisions;
+    farm_slots_order(agent->slots, slot, &order);
+}
+
 static void carry_out(const FarmAgentEffect *effect, void *user)
 {
     Agent *agent = user;
@@ -111,9 +123,11 @@ static void carry_out(const FarmAgentEffect *effect, void *user)
                            &agent->link_failure);
         break;
     case FARM_AGENT_FETCH:
-        farm_couriers_fetch(agent->couriers, effect->id, effect->snapshot);
+        farm_couriers_fetch(agent->couriers, effect->id, effect->opening);
         break;
     case FARM_AGENT_ORDER:
+        if (effect->order->opening)
+            provide(agent, effect->slot, effect->order);
         farm_slots_order(agent->slots, effect->slot, effect->order);
         break;
     case FARM_AGENT_SPOOL:
@@ -136,6 +150,7 @@ static void carry_out(const FarmAgentEffect *effect, void *user)
 static void on_slot_event(const Farm__SlotEvent *event, void *user)
 {
     Agent *agent = user;
+    farm_protocol_advance(agent->protocol, farm_now_ms());
     if (event->event_case == FARM__SLOT_EVENT__EVENT_RESULT)
         farm_protocol_slot_result(agent->protocol, event->result);
     else
@@ -150,9 +165,13 @@ static void on_slot_death(size_t slot, const char *how, void *user)
     farm_protocol_slot_died(agent->protocol, slot, how);
 }
 
-static void on_fetched(uint64_t shard, const char *failure, void *user)
+static void on_fetched(uint64_t shard, const Farm__Blob *input_tree, const char *failure,
+                       void *user)
 {
-    farm_protocol_fetched(((Agent *)user)->protocol, shard, failure);
+    Agent *agent = user;
+    if (input_tree)
+        farm_protocol_gathered(agent->protocol, shard, input_tree);
+    farm_protocol_fetched(agent->protocol, shard, failure);
 }
 
 static void on_uploaded(uint64_t task, const char *failure, void *user)
@@ -163,6 +182,11 @@ static void on_uploaded(uint64_t task, const char *failure, void *user)
 static void on_restored(const Farm__Result *result, void *user)
 {
     farm_protocol_restore(((Agent *)user)->protocol, result);
+}
+
+static void on_stash_found(size_t slot, const char *key, void *user)
+{
+    farm_protocol_note_stash(((Agent *)user)->protocol, slot, key);
 }
 
 static gboolean on_signal(gint fd, GIOCondition condition G_GNUC_UNUSED, gpointer user)
@@ -224,6 +248,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
     agent.couriers = farm_couriers_new(
         &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
     agent.spool = farm_spool_open(options->home, on_restored, &agent, &agent.fatal);
+    farm_stash_list(options->home, options->host->slots, on_stash_found, &agent);
 
     g_unix_fd_add(signals, G_IO_IN, on_signal, &agent);
     if (options->pinned_run)

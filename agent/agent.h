@@ -1,13 +1,14 @@
 /* The agent daemon: carries out the effects of protocol.h with real sockets, files and processes.
  */
 #pragma once
+#include "agent/config.h"
 #include "proto/keys.h"
-#include "proto/messages.h"
 
 typedef struct {
     const char *home; /* which the caller has locked */
     const FarmCredentials *credentials;
     const Farm__Host *host;
+    const FarmConfig *config;
     /* Set under `farm run`. Such an agent is quiet, and leaves when its standard input closes. */
     const char *pinned_run;
 } FarmAgentOptions;

@@ -1,6 +1,7 @@
 #include "agent/channel.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@ enum {
 
 G_STATIC_ASSERT(FARM_MAX_RECIPE_BYTES + FARM_MAX_SUBMISSION_BYTES + FARM_MAX_UNIT_BYTES <
                 MAX_DATAGRAM_BYTES);
+G_STATIC_ASSERT((int)FARM_MAX_PROVISIONS_BYTES < (int)MAX_DATAGRAM_BYTES);
 
 bool farm_channel_open(int fds[2], GError **error)
 {
@@ -18,6 +20,24 @@ bool farm_channel_open(int fds[2], GError **error)
         return farm_fail_errno(error, "cannot open a socket");
     setsockopt(fds[0], SOL_SOCKET, SO_SNDBUF, &(int){MAX_DATAGRAM_BYTES}, sizeof(int));
     return true;
+}
+
+FarmLease *farm_channel_map_lease(int *fd, GError **error)
+{
+    if (*fd < 0)
+        *fd = memfd_create("lease", MFD_CLOEXEC);
+    void *lease = *fd < 0 || ftruncate(*fd, sizeof(FarmLease)) < 0
+                      ? MAP_FAILED
+                      : mmap(NULL, sizeof(FarmLease), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    if (lease != MAP_FAILED)
+        return lease;
+    farm_fail_errno(error, "cannot share memory with a supervisor");
+    return NULL;
+}
+
+void farm_channel_unmap_lease(FarmLease *lease)
+{
+    munmap(lease, sizeof *lease);
 }
 
 FarmChannelStatus farm_channel_send(int fd, GBytes *packed, int flags)

@@ -1,5 +1,6 @@
 #include "agent/couriers.h"
 
+#include "agent/inputs.h"
 #include "agent/spool.h"
 #include "agent/supervisor.h"
 #include "artifacts/transfer.h"
@@ -37,7 +38,8 @@ typedef struct {
     FarmCouriers *couriers;
     uint64_t id;
     uint64_t offset;
-    Farm__Blob *snapshot;
+    Farm__ShardOpening *opening;
+    Farm__Blob *input_tree;
     Farm__Result *result;
     GError *error;
 } Errand;
@@ -99,7 +101,8 @@ static Errand *errand_new(FarmCouriers *couriers, uint64_t id)
 
 static void errand_free(Errand *errand)
 {
-    farm_message_free(errand->snapshot);
+    farm_message_free(errand->opening);
+    farm_message_free(errand->input_tree);
     farm_message_free(errand->result);
     g_clear_error(&errand->error);
     g_free(errand);
@@ -110,26 +113,34 @@ static void report(void *job)
 {
     g_autoptr(Errand) errand = job;
     const FarmCouriersSetup *setup = &errand->couriers->setup;
-    FarmDelivered callback = errand->snapshot ? setup->on_fetched : setup->on_uploaded;
-    if (!errand->couriers->closing)
-        callback(errand->id, errand->error ? errand->error->message : NULL, setup->user);
+    const char *failure = errand->error ? errand->error->message : NULL;
+    if (errand->couriers->closing)
+        return;
+    if (errand->opening)
+        setup->on_fetched(errand->id, errand->input_tree, failure, setup->user);
+    else
+        setup->on_uploaded(errand->id, failure, setup->user);
 }
 
-static void fetch_snapshot(void *job)
+static void fetch_files(void *job)
 {
     Errand *errand = job;
+    const Farm__ShardOpening *opening = errand->opening;
+    FarmClient *client = errand->couriers->files.client;
     g_autofree char *path = farm_supervisor_cache_path(errand->couriers->setup.home);
     g_autoptr(FarmBlobs) cache = farm_blobs_new(path, FARM_BLOBS_SCRATCH);
-    if (!farm_transfer_get_tree(errand->couriers->files.client, errand->snapshot, cache,
-                                &errand->error))
+    if (!*opening->recipe->workdir &&
+        !farm_transfer_get_tree(client, opening->snapshot, cache, &errand->error))
         g_prefix_error(&errand->error, "cannot fetch the snapshot: ");
+    else if (opening->n_inputs > 0)
+        errand->input_tree = farm_inputs_fetch(client, opening, cache, &errand->error);
 }
 
-void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__Blob *snapshot)
+void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__ShardOpening *opening)
 {
     Errand *errand = errand_new(couriers, shard);
-    errand->snapshot = farm_message_copy(snapshot);
-    farm_workers_run(couriers->files.thread, fetch_snapshot, report, errand);
+    errand->opening = farm_message_copy(opening);
+    farm_workers_run(couriers->files.thread, fetch_files, report, errand);
 }
 
 static void upload_files(void *job)

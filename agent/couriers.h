@@ -7,14 +7,13 @@
 
 typedef struct FarmCouriers FarmCouriers;
 
-/* Called on the main loop. `failure` is NULL on success. */
-typedef void (*FarmDelivered)(uint64_t id, const char *failure, void *user);
-
 typedef struct {
     const char *home;
     const FarmCredentials *credentials;
-    FarmDelivered on_fetched;  /* of a shard */
-    FarmDelivered on_uploaded; /* of a task */
+    /* Called on the main loop. `failure` is NULL on success, and `input_tree` if there are none. */
+    void (*on_fetched)(uint64_t shard, const Farm__Blob *input_tree, const char *failure,
+                       void *user);
+    void (*on_uploaded)(uint64_t task, const char *failure, void *user);
     void *user;
 } FarmCouriersSetup;
 
@@ -22,7 +21,7 @@ FarmCouriers *farm_couriers_new(const FarmCouriersSetup *setup);
 /* Breaks off whatever is under way, without calling back. */
 void farm_couriers_free(FarmCouriers *couriers);
 
-void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__Blob *snapshot);
+void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__ShardOpening *opening);
 void farm_couriers_upload(FarmCouriers *couriers, const Farm__Result *result);
 
 /* Sends what a running task's log has gained. */

@@ -1,5 +1,6 @@
 /* desk-agent: its command line. */
 #include "agent/agent.h"
+#include "agent/host.h"
 #include "agent/join.h"
 #include "agent/supervisor.h"
 #include "base/files.h"
@@ -10,14 +11,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/utsname.h>
 
 #define PROGRAM "desk-agent"
 #define NAME_FILE "name"
 
 typedef struct {
-    char *token, *name, *slots;
-    GStrv labels;
+    char *token;
+    FarmHostOptions host;
     char *pinned_run, *coordinator_home;
     gboolean version;
 } Arguments;
@@ -25,9 +25,7 @@ typedef struct {
 static void arguments_clear(Arguments *arguments)
 {
     g_free(arguments->token);
-    g_free(arguments->name);
-    g_free(arguments->slots);
-    g_strfreev(arguments->labels);
+    farm_host_options_clear(&arguments->host);
     g_free(arguments->pinned_run);
     g_free(arguments->coordinator_home);
 }
@@ -44,17 +42,21 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
             "host's key, spool and workspaces are in $FARM_HOME, by default\n"
             "$XDG_STATE_HOME/desk-agent. On SIGTERM it stops its units, which go to other\n"
             "hosts, runs their teardown and leaves.\n\n"
+            "The config file is YAML, with name, slots, labels, locks, workdirs and secrets.\n"
+            "Options win over it, and --label adds to it.\n\n"
             "Example:\n  desk-agent --join \"$token\" --name kvm-03 --slots 8 --label pool=kvm",
     };
     const GOptionEntry entries[] = {
         {"join", 0, 0, G_OPTION_ARG_FILENAME, &arguments->token,
          "Join with a token from `farm token --role agent`", "TOKEN"},
-        {"name", 0, 0, G_OPTION_ARG_FILENAME, &arguments->name,
+        {"name", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.name,
          "The host's name in the farm (default: its last, or else the hostname)", "NAME"},
-        {"slots", 0, 0, G_OPTION_ARG_FILENAME, &arguments->slots,
+        {"slots", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.slots,
          "How many units to run at once (default: one a processor)", "N"},
-        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->labels,
+        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->host.labels,
          "Describe the host; may be repeated", "K=V"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.config,
+         "The host's settings (default: ~/.config/desk-agent/config.yaml)", "FILE"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Print the version", NULL},
         {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arguments->pinned_run, NULL,
          NULL},
@@ -64,34 +66,6 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
     };
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, argv, error);
     return operands != NULL;
-}
-
-static void add_label_unless_given(Farm__Host *host, const char *name, const char *value)
-{
-    for (size_t i = 0; i < host->n_labels; i++)
-        if (g_str_equal(host->labels[i]->name, name))
-            return;
-    FARM_MESSAGE_APPEND(host, labels, farm_variable_new(name, value, false));
-}
-
-static bool describe_host(const Arguments *arguments, Farm__Host *host, GError **error)
-{
-    farm_message_set_text(&host->name, arguments->name ? arguments->name : g_get_host_name());
-    host->slots = MIN(g_get_num_processors(), FARM_MAX_SLOTS);
-    if (!farm_option_number("--slots", arguments->slots, 1, FARM_MAX_SLOTS, &host->slots, error))
-        return false;
-
-    for (char **label = arguments->labels; label && *label; label++) {
-        g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
-        if (!parts[0] || !*parts[0] || !parts[1] || !*parts[1])
-            return farm_fail(error, FARM_ERROR_INPUT, "--label takes NAME=VALUE, not '%s'", *label);
-        FARM_MESSAGE_APPEND(host, labels, farm_variable_new(parts[0], parts[1], false));
-    }
-    struct utsname system;
-    uname(&system);
-    add_label_unless_given(host, "os", "linux");
-    add_label_unless_given(host, "arch", system.machine);
-    return farm_message_check(host, error);
 }
 
 static int lock_home(const char *home, GError **error)
@@ -138,8 +112,9 @@ static FarmCredentials *find_credentials(const Arguments *arguments, const char 
 
 static bool serve(const Arguments *arguments, GError **error)
 {
-    g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
-    if (!describe_host(arguments, host, error))
+    g_autoptr(FarmConfig) config = NULL;
+    g_autoptr(Farm__Host) host = farm_host_describe(&arguments->host, &config, error);
+    if (!host)
         return false;
 
     g_autofree char *home = farm_home_path(PROGRAM);
@@ -151,12 +126,15 @@ static bool serve(const Arguments *arguments, GError **error)
     if (lock < 0)
         return false;
 
-    if (!arguments->name)
+    /* Runs that share a coordinator share their locks. */
+    config->lock_folder = g_build_filename(
+        arguments->coordinator_home ? arguments->coordinator_home : home, "locks", NULL);
+    if (!arguments->host.name && !config->name)
         recall_name(home, host);
     g_autoptr(FarmCredentials) credentials = find_credentials(arguments, home, host->name, error);
     return credentials && (arguments->coordinator_home || remember_name(home, host, error)) &&
-           farm_agent_serve(&(FarmAgentOptions){home, credentials, host, arguments->pinned_run},
-                            error);
+           farm_agent_serve(
+               &(FarmAgentOptions){home, credentials, host, config, arguments->pinned_run}, error);
 }
 
 static bool run(int argc, char **argv, GError **error)

@@ -19,6 +19,8 @@ FarmProtocol *farm_protocol_new(const FarmProtocolSetup *setup, int64_t now_ms)
     protocol->now_ms = protocol->connect_at_ms = now_ms;
     protocol->slots = g_new0(HeldShard *, setup->host->slots);
     protocol->tasks_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    protocol->stashes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    protocol->unheard_ms = g_array_new(FALSE, FALSE, sizeof(int64_t));
     /* Rising within one incarnation, and unlike those of any other. */
     protocol->session = setup->incarnation / 2;
     protocol->lease_ms = ASSUMED_LEASE_MS;
@@ -33,6 +35,8 @@ void farm_protocol_free(FarmProtocol *protocol)
         return;
     farm_held_clear(protocol);
     g_hash_table_unref(protocol->tasks_by_id);
+    g_hash_table_unref(protocol->stashes);
+    g_array_unref(protocol->unheard_ms);
     g_rand_free(protocol->jitter);
     g_free(protocol->slots);
     g_free(protocol);
@@ -58,7 +62,9 @@ void farm_protocol_link_failed(FarmProtocol *protocol, const char *why)
     protocol->connect_at_ms =
         protocol->now_ms + g_rand_int_range(protocol->jitter, (gint32)protocol->backoff_ms / 2,
                                             (gint32)protocol->backoff_ms + 1);
-    protocol->backoff_ms = MIN(protocol->backoff_ms * 2, heartbeat_ms(protocol));
+    /* For the holder of a `farm:` lock, every moment without a connection comes off its lease. */
+    int64_t longest_ms = heartbeat_ms(protocol) / (farm_lease_is_needed(protocol) ? 4 : 1);
+    protocol->backoff_ms = MIN(protocol->backoff_ms * 2, MAX(longest_ms, FIRST_BACKOFF_MS));
 }
 
 void farm_protocol_advance(FarmProtocol *protocol, int64_t now_ms)
@@ -95,6 +101,7 @@ void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
         protocol->backoff_ms = FIRST_BACKOFF_MS;
         farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_WELCOMED});
     }
+    farm_lease_renew(protocol, message->heard);
     for (size_t i = 0; i < message->n_committed; i++)
         farm_held_release(protocol, message->committed[i]);
     for (size_t i = 0; i < message->n_unwanted; i++)
@@ -105,6 +112,7 @@ void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
 
 static void send_message(FarmProtocol *protocol, Farm__FromAgent message)
 {
+    farm_lease_note_sending(protocol);
     message.session = protocol->session;
     message.sequence = protocol->next_out++;
     message.leaving = protocol->told_leaving = protocol->leaving;
@@ -200,8 +208,10 @@ static int64_t take_leave(FarmProtocol *protocol)
 
 int64_t farm_protocol_finish_turn(FarmProtocol *protocol)
 {
+    int64_t lease_due_ms = farm_lease_enforce(protocol);
     farm_held_fill_slots(protocol);
-    int64_t due_ms = keep_session(protocol);
+    int64_t session_due_ms = keep_session(protocol);
+    int64_t due_ms = MIN(lease_due_ms, session_due_ms);
     if (!protocol->leaving || protocol->shards.length > 0)
         return due_ms;
     int64_t exit_ms = take_leave(protocol);

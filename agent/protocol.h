@@ -1,9 +1,10 @@
 /* The agent's side of the protocol, as a pure state machine: events and the time go in, effects
  * come out.
  *
- * An agent cannot tell a restarted coordinator from a cut cable, so silence never stops its work.
- * It holds every task from its arrival until the coordinator has committed the result, gives each
- * exactly one result, and names all that it holds in every Hello. */
+ * An agent cannot tell a restarted coordinator from a cut cable, so silence stops no work but that
+ * which holds a `farm:` lock. It holds every task from its arrival until the coordinator has
+ * committed the result, gives each exactly one result, and names all that it holds in every Hello.
+ */
 #pragma once
 #include "proto/messages.h"
 
@@ -16,7 +17,7 @@ typedef struct {
         FARM_AGENT_DISCONNECT, /* text: why */
         FARM_AGENT_WELCOMED,
         FARM_AGENT_SEND,   /* message */
-        FARM_AGENT_FETCH,  /* id (a shard), snapshot: answer with farm_protocol_fetched() */
+        FARM_AGENT_FETCH,  /* id (a shard), opening: answer with farm_protocol_fetched() */
         FARM_AGENT_ORDER,  /* slot, order */
         FARM_AGENT_SPOOL,  /* result: keep it until FORGET */
         FARM_AGENT_UPLOAD, /* result: answer with farm_protocol_uploaded() */
@@ -27,7 +28,7 @@ typedef struct {
     size_t slot;
     const char *text;
     const Farm__FromAgent *message;
-    const Farm__Blob *snapshot;
+    const Farm__ShardOpening *opening;
     const Farm__ShardOrder *order;
     const Farm__Result *result;
 } FarmAgentEffect;
@@ -46,11 +47,15 @@ void farm_protocol_free(FarmProtocol *protocol);
 
 /* Before the first turn: each result in the spool. */
 void farm_protocol_restore(FarmProtocol *protocol, const Farm__Result *result);
+/* Likewise each stash (see stash.h), so that a cell goes back to the slot that has its cache. */
+void farm_protocol_note_stash(FarmProtocol *protocol, size_t slot, const char *key);
 
 /* Events. Each takes place at the time last given to farm_protocol_advance(). */
 void farm_protocol_advance(FarmProtocol *protocol, int64_t now_ms);
 void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message);
 void farm_protocol_link_failed(FarmProtocol *protocol, const char *why);
+/* Comes before farm_protocol_fetched(), for a shard that has inputs. */
+void farm_protocol_gathered(FarmProtocol *protocol, uint64_t shard, const Farm__Blob *input_tree);
 /* `failure` is NULL on success. */
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t shard, const char *failure);
 void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t task, const char *failure);

@@ -1,7 +1,9 @@
 /* The shards and tasks that an agent holds, from their orders to their results. */
 #include "agent/protocol_state.h"
 
+#include "agent/stash.h"
 #include "base/text.h"
+#include "shard/needs.h"
 
 void farm_held_emit(FarmProtocol *protocol, FarmAgentEffect effect)
 {
@@ -86,6 +88,7 @@ static void shard_free(FarmProtocol *protocol, HeldShard *shard)
     g_queue_remove(&protocol->shards, shard);
     g_queue_clear_full(&shard->orders, farm_message_free);
     g_queue_clear(&shard->tasks);
+    g_free(shard->stash_key);
     g_free(shard);
 }
 
@@ -112,7 +115,7 @@ static void pass_on(FarmProtocol *protocol, HeldShard *shard, const Farm__ShardO
         g_queue_push_tail(&shard->orders, farm_message_copy(order));
 }
 
-static void stop_shard(FarmProtocol *protocol, HeldShard *shard)
+void farm_held_stop(FarmProtocol *protocol, HeldShard *shard)
 {
     if (shard->state != SHARD_RUNNING) {
         end_shard(protocol, shard, FARM__RESULT__ENDING__UNSTARTED, "");
@@ -128,7 +131,7 @@ static void stop_shard(FarmProtocol *protocol, HeldShard *shard)
 void farm_held_stop_all(FarmProtocol *protocol)
 {
     FARM_EACH (HeldShard, shard, &protocol->shards)
-        stop_shard(protocol, shard);
+        farm_held_stop(protocol, shard);
 }
 
 static HeldShard *open_shard(FarmProtocol *protocol, const Farm__ShardOrder *order)
@@ -137,6 +140,8 @@ static HeldShard *open_shard(FarmProtocol *protocol, const Farm__ShardOrder *ord
     shard->id = order->shard;
     shard->setup_task = order->opening->setup_task;
     shard->teardown_task = order->opening->teardown_task;
+    shard->is_leased = farm_recipe_has_wide_lock(order->opening->recipe);
+    shard->stash_key = farm_stash_key(order->opening);
     g_queue_push_tail(&protocol->shards, shard);
     hold(protocol, shard->setup_task, shard);
     hold(protocol, shard->teardown_task, shard);
@@ -157,13 +162,13 @@ void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order)
         return;
 
     if (order->stop || protocol->leaving) {
-        stop_shard(protocol, shard);
+        farm_held_stop(protocol, shard);
         return;
     }
     pass_on(protocol, shard, order);
     if (order->opening)
         farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_FETCH, .id = shard->id,
-                                                   .snapshot = order->opening->snapshot});
+                                                   .opening = order->opening});
 }
 
 void farm_held_release(FarmProtocol *protocol, uint64_t id)
@@ -173,24 +178,51 @@ void farm_held_release(FarmProtocol *protocol, uint64_t id)
         forget(protocol, task);
     } else if (task) {
         task->unwanted = true;
-        stop_shard(protocol, task->shard);
+        farm_held_stop(protocol, task->shard);
     }
+}
+
+static char *stash_name(size_t slot, const char *key)
+{
+    return g_strdup_printf("%zu/%s", slot, key);
+}
+
+void farm_protocol_note_stash(FarmProtocol *protocol, size_t slot, const char *key)
+{
+    g_hash_table_add(protocol->stashes, stash_name(slot, key));
+}
+
+/* The first free slot, unless another has the shard's cache. SIZE_MAX if none is free. */
+static size_t choose_slot(const FarmProtocol *protocol, const HeldShard *shard)
+{
+    size_t first_free = SIZE_MAX;
+    for (size_t slot = 0; slot < protocol->setup.host->slots; slot++) {
+        if (protocol->slots[slot])
+            continue;
+        g_autofree char *name = shard->stash_key ? stash_name(slot, shard->stash_key) : NULL;
+        if (!name || g_hash_table_contains(protocol->stashes, name))
+            return slot;
+        first_free = MIN(first_free, slot);
+    }
+    return first_free;
 }
 
 void farm_held_fill_slots(FarmProtocol *protocol)
 {
-    size_t slot = 0;
     FARM_EACH (HeldShard, shard, &protocol->shards) {
         if (shard->state != SHARD_WAITING)
             continue;
-        while (slot < protocol->setup.host->slots && protocol->slots[slot])
-            slot++;
-        if (slot == protocol->setup.host->slots)
+        size_t slot = choose_slot(protocol, shard);
+        if (slot == SIZE_MAX)
             return;
 
         protocol->slots[slot] = shard;
         shard->slot = slot;
         shard->state = SHARD_RUNNING;
+        if (shard->stash_key)
+            farm_protocol_note_stash(protocol, slot, shard->stash_key);
+        if (shard->is_leased)
+            farm_lease_stamp(protocol, g_queue_peek_head(&shard->orders));
         for (Farm__ShardOrder *order; (order = g_queue_pop_head(&shard->orders));) {
             pass_on(protocol, shard, order);
             farm_message_free(order);
@@ -211,6 +243,18 @@ void farm_protocol_restore(FarmProtocol *protocol, const Farm__Result *result)
     HeldTask *task = hold(protocol, result->task, NULL);
     task->from_spool = true;
     keep_result(protocol, task, result);
+}
+
+void farm_protocol_gathered(FarmProtocol *protocol, uint64_t id, const Farm__Blob *input_tree)
+{
+    HeldShard *shard = find_shard(protocol, id);
+    if (!shard || shard->state != SHARD_FETCHING)
+        return;
+    Farm__ShardOpening *opening = ((Farm__ShardOrder *)g_queue_peek_head(&shard->orders))->opening;
+    while (opening->n_inputs > 0)
+        farm_message_free(opening->inputs[--opening->n_inputs]);
+    farm_message_free(opening->input_tree);
+    opening->input_tree = farm_message_copy(input_tree);
 }
 
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t id, const char *failure)
@@ -241,15 +285,21 @@ void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t id, const char *fai
 
 void farm_protocol_slot_result(FarmProtocol *protocol, const Farm__Result *result)
 {
+    /* The supervisor may have seen the end of the lease before we did. */
+    farm_lease_enforce(protocol);
     HeldTask *task = find_task(protocol, result->task);
     HeldShard *shard = task ? task->shard : NULL;
     if (!shard)
         return;
+    shard->is_blocked |= result->ending == FARM__RESULT__ENDING__BLOCKED;
     end_task(protocol, task, result);
-    if (result->task == shard->teardown_task)
-        end_shard(protocol, shard,
-                  shard->stopping ? FARM__RESULT__ENDING__UNSTARTED : FARM__RESULT__ENDING__LOST,
-                  shard->stopping ? "" : "the process that ran it was killed");
+    if (result->task != shard->teardown_task)
+        return;
+    if (shard->stopping || shard->is_blocked)
+        end_shard(protocol, shard, FARM__RESULT__ENDING__UNSTARTED, "");
+    else
+        end_shard(protocol, shard, FARM__RESULT__ENDING__LOST,
+                  "the process that ran it was killed");
 }
 
 void farm_protocol_slot_died(FarmProtocol *protocol, size_t slot, const char *how)

@@ -1,4 +1,5 @@
-/* The memory of protocol.h, shared by its two halves: the session, and the work that is held. */
+/* The memory of protocol.h, shared by its parts: the session, the lease, and the work that is held.
+ */
 #pragma once
 #include "agent/protocol.h"
 #include "base/each.h"
@@ -13,8 +14,11 @@ typedef struct {
     } state;
     size_t slot;
     bool stopping;
-    GQueue orders; /* kept until it has a slot */
-    GQueue tasks;  /* those with no result, in the order in which they run, teardown aside */
+    bool is_blocked;
+    bool is_leased;  /* it holds a `farm:` lock, and no lease has ended under it */
+    char *stash_key; /* may be NULL */
+    GQueue orders;   /* kept until it has a slot */
+    GQueue tasks;    /* those with no result, in the order in which they run, teardown aside */
 } HeldShard;
 
 typedef struct {
@@ -31,6 +35,7 @@ struct FarmProtocol {
 
     GQueue shards;
     HeldShard **slots;
+    GHashTable *stashes; /* "SLOT/KEY" for each cell that has left a cache in a slot */
     GQueue tasks;
     GHashTable *tasks_by_id;
 
@@ -43,6 +48,10 @@ struct FarmProtocol {
     int64_t lease_ms, heard_ms, sent_ms, connect_at_ms, backoff_ms;
     GRand *jitter;
 
+    int64_t lease_end_ms;
+    GArray *unheard_ms; /* when each message from `first_unheard` on was sent */
+    uint64_t first_unheard;
+
     bool leaving, told_leaving, told_gone;
     int64_t exit_at_ms; /* 0 until the last shard has ended */
 };
@@ -52,6 +61,15 @@ void farm_held_emit(FarmProtocol *protocol, FarmAgentEffect effect);
 void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order);
 /* The coordinator has no more use for the task: it has committed its result, or given it up. */
 void farm_held_release(FarmProtocol *protocol, uint64_t task);
+void farm_held_stop(FarmProtocol *protocol, HeldShard *shard);
 void farm_held_stop_all(FarmProtocol *protocol);
 void farm_held_fill_slots(FarmProtocol *protocol);
 void farm_held_clear(FarmProtocol *protocol);
+
+/* Before each message takes its number. */
+void farm_lease_note_sending(FarmProtocol *protocol);
+void farm_lease_renew(FarmProtocol *protocol, uint64_t heard);
+/* Stops the shards whose lease has ended, and returns when to call it again. */
+int64_t farm_lease_enforce(FarmProtocol *protocol);
+void farm_lease_stamp(const FarmProtocol *protocol, Farm__ShardOrder *order);
+bool farm_lease_is_needed(const FarmProtocol *protocol);

@@ -14,6 +14,7 @@ typedef struct {
     size_t index;
     pid_t pid; /* 0: there is no supervisor */
     int fd;
+    FarmLease *lease;
     GQueue unsent;
     guint read_watch, write_watch, failure_notice;
     char *failure; /* why none could be started */
@@ -42,6 +43,7 @@ static void hang_up(Slot *slot)
     g_clear_handle_id(&slot->failure_notice, g_source_remove);
     g_queue_clear_full(&slot->unsent, (GDestroyNotify)g_bytes_unref);
     g_clear_pointer(&slot->failure, g_free);
+    g_clear_pointer(&slot->lease, farm_channel_unmap_lease);
     farm_close(&slot->fd);
 }
 
@@ -101,6 +103,10 @@ static bool start_supervisor(Slot *slot, GError **error)
         return false;
     g_auto(FarmFd) far_end = fds[1];
     slot->fd = fds[0];
+    g_auto(FarmFd) lease_fd = -1;
+    slot->lease = farm_channel_map_lease(&lease_fd, error);
+    if (!slot->lease)
+        return false;
 
     const FarmSlotsSetup *setup = &slot->slots->setup;
     g_autofree char *index = g_strdup_printf("%zu", slot->index);
@@ -108,8 +114,8 @@ static bool start_supervisor(Slot *slot, GError **error)
     /* Our own image, even if an upgrade has replaced the file. */
     FarmSpawn spawn = {.program = "/proc/self/exe",
                        .argv = (char **)argv,
-                       .fds = {FARM_NULL_FD, FARM_NULL_FD, STDERR_FILENO, far_end},
-                       .n_fds = FARM_CHANNEL_FD + 1};
+                       .fds = {FARM_NULL_FD, FARM_NULL_FD, STDERR_FILENO, far_end, lease_fd},
+                       .n_fds = FARM_LEASE_FD + 1};
     pid_t pid = farm_spawn(&spawn, error);
     if (pid < 0)
         return false;
@@ -139,6 +145,12 @@ void farm_slots_order(FarmSlots *slots, size_t index, const Farm__ShardOrder *or
     if (slot->failure)
         return;
 
+    if (order->lease_ms) {
+        slot->lease->length_ms = (int64_t)order->lease_ms;
+        slot->lease->end_ms = order->lease_end_ms;
+        if (!order->opening && order->n_assignments == 0 && !order->close && !order->stop)
+            return;
+    }
     g_queue_push_tail(&slot->unsent, farm_message_pack(order));
     if (!slot->write_watch && send_unsent(slot->fd, G_IO_OUT, slot) == G_SOURCE_CONTINUE)
         slot->write_watch = g_unix_fd_add(slot->fd, G_IO_OUT, send_unsent, slot);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/options.h"
 #include "base/process.h"
 #include "coordinator/home.h"
 
@@ -22,8 +23,7 @@ struct FarmLocal {
     int client_lock;
     pid_t coordinator; /* if it is our child */
 
-    char *run_id;
-    uint32_t slots;
+    GStrv agent_argv;
     pid_t agent;
     int n_agent_starts;
     int lifeline; /* the agent leaves when this closes */
@@ -103,15 +103,6 @@ FarmLocal *farm_local_enter(const char *home, GError **error)
 
 static bool spawn_agent(FarmLocal *local, GError **error)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-    if (!self)
-        return false;
-    g_autofree char *folder = g_path_get_dirname(self);
-    g_autofree char *program = g_build_filename(folder, "desk-agent", NULL);
-    g_autofree char *slots = g_strdup_printf("%u", local->slots);
-    const char *argv[] = {program,     "--for-run", local->run_id, "--coordinator-home",
-                          local->home, "--slots",   slots,         NULL};
-
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return farm_fail_errno(error, "cannot make a pipe");
@@ -119,7 +110,7 @@ static bool spawn_agent(FarmLocal *local, GError **error)
     farm_close(&local->lifeline);
     local->lifeline = ends[1];
     /* It shares our lock, so that the coordinator stays for its last results. */
-    FarmSpawn spawn = {.argv = (char **)argv,
+    FarmSpawn spawn = {.argv = local->agent_argv,
                        .fds = {far_end, FARM_NULL_FD, STDERR_FILENO, local->client_lock},
                        .n_fds = 4};
     pid_t pid = farm_spawn(&spawn, error);
@@ -128,10 +119,37 @@ static bool spawn_agent(FarmLocal *local, GError **error)
     return pid > 0;
 }
 
-bool farm_local_start_agent(FarmLocal *local, const char *run_id, uint32_t slots, GError **error)
+Farm__Host *farm_local_describe_host(const FarmHostOptions *options, GError **error)
 {
-    local->run_id = g_strdup(run_id);
-    local->slots = slots;
+    /* Under the name that the option has here. */
+    if (!farm_option_number("-j", options->slots, 1, FARM_MAX_SLOTS, &(uint32_t){0}, error))
+        return NULL;
+    return farm_host_describe(options, NULL, error);
+}
+
+static void add_option(GStrvBuilder *argv, const char *option, const char *value)
+{
+    if (value)
+        g_strv_builder_add_many(argv, option, value, NULL);
+}
+
+bool farm_local_start_agent(FarmLocal *local, const char *run_id, const FarmHostOptions *options,
+                            GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+    if (!self)
+        return false;
+    g_autofree char *folder = g_path_get_dirname(self);
+    g_autofree char *program = g_build_filename(folder, "desk-agent", NULL);
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    g_strv_builder_add(argv, program);
+    add_option(argv, "--for-run", run_id);
+    add_option(argv, "--coordinator-home", local->home);
+    add_option(argv, "--slots", options->slots);
+    add_option(argv, "--config", options->config);
+    for (char **label = options->labels; label && *label; label++)
+        add_option(argv, "--label", *label);
+    local->agent_argv = g_strv_builder_end(argv);
     return spawn_agent(local, error);
 }
 
@@ -180,7 +198,7 @@ void farm_local_leave(FarmLocal *local)
     g_auto(FarmFd) coordinator = pidfd_open(farm_home_listener(local->home), 0);
     farm_close(&local->client_lock);
     await_coordinator(local, coordinator);
-    g_free(local->run_id);
+    g_strfreev(local->agent_argv);
     g_free(local->home);
     g_free(local);
 }

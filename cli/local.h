@@ -1,11 +1,16 @@
 /* The farm of one machine: a coordinator that is started when the folder has none, and the agent
  * of a `farm run`. Each leaves by itself if we are killed. */
 #pragma once
-#include "base/error.h"
-
-#include <stdint.h>
+#include "agent/host.h"
 
 #define FARM_LOCAL_READY "ready"
+
+#define FARM_LOCAL_HOST_OPTIONS(host)                                                              \
+    FARM_TEXT("slots", 'j', &(host).slots, "SLOTS",                                                \
+              "Units to run at once (default: one a processor)"),                                  \
+        FARM_TEXTS("label", 0, &(host).labels, "K=V", "Give this machine a label"),                \
+        FARM_TEXT("config", 0, &(host).config, "FILE",                                             \
+                  "This machine's settings, as for desk-agent")
 
 typedef struct FarmLocal FarmLocal;
 
@@ -17,7 +22,10 @@ void farm_local_leave(FarmLocal *local);
 /* Starts another coordinator if the last one has gone. */
 bool farm_local_ensure_coordinator(FarmLocal *local, GError **error);
 
-bool farm_local_start_agent(FarmLocal *local, const char *run_id, uint32_t slots, GError **error);
+/* The host that the agent will be. */
+Farm__Host *farm_local_describe_host(const FarmHostOptions *options, GError **error);
+bool farm_local_start_agent(FarmLocal *local, const char *run_id, const FarmHostOptions *options,
+                            GError **error);
 /* Replaces an agent that was killed, and fails if it gave up. */
 bool farm_local_tend_agent(FarmLocal *local, GError **error);
 /* Tells the agent to leave, without waiting for it. */

@@ -11,14 +11,14 @@
 
 typedef struct {
     FarmManner manner;
-    char *slots;
+    FarmHostOptions host;
     gboolean failed, local;
 } Rerun;
 
 static void rerun_clear(Rerun *rerun)
 {
     farm_manner_clear(&rerun->manner);
-    g_free(rerun->slots);
+    farm_host_options_clear(&rerun->host);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rerun, rerun_clear)
 
@@ -121,9 +121,12 @@ static bool check_rerun(const Rerun *rerun, const FarmView *old, GError **error)
         return farm_fail(error, FARM_ERROR_INPUT,
                          "%s needs a farm, but run %" PRIu64 " was a `farm run`, and reruns here",
                          rerun->manner.detach ? "--detach" : "--host-wait", number);
-    if (!is_pinned && rerun->slots)
+    const FarmHostOptions *host = &rerun->host;
+    const char *local_option = host->slots ? "-j" : host->config ? "--config" : "--label";
+    if (!is_pinned && (host->slots || host->config || host->labels))
         return farm_fail(error, FARM_ERROR_INPUT,
-                         "-j is for this machine, but run %" PRIu64 " reruns on the farm", number);
+                         "%s is for this machine, but run %" PRIu64 " reruns on the farm",
+                         local_option, number);
     if (!is_pinned && old->session->local && !farm_home_has_farm(old->session->home))
         return farm_fail(error, FARM_ERROR_INPUT,
                          "run %" PRIu64
@@ -139,12 +142,13 @@ static FarmView *start(const Rerun *rerun, FarmView *old, int *signals, GError *
     farm_message_set_text(&submission->id, id);
     submission->rerun_of = old->run->number;
 
-    uint32_t slots = MIN(g_get_num_processors(), FARM_MAX_SLOTS);
+    g_autoptr(Farm__Host) host =
+        submission->pinned ? farm_local_describe_host(&rerun->host, error) : NULL;
     size_t n_cells = old->cells->len;
-    if (!farm_option_number("-j", rerun->slots, 1, FARM_MAX_SLOTS, &slots, error) ||
-        !farm_manner_apply(&rerun->manner, submission, error) ||
+    if ((submission->pinned && !host) || !farm_manner_apply(&rerun->manner, submission, error) ||
         (rerun->failed && !narrow_to_failures(old, submission, &n_cells, error)) ||
-        (submission->pinned && !farm_local_start_agent(old->session->local, id, slots, error)))
+        (submission->pinned &&
+         !farm_local_start_agent(old->session->local, id, &rerun->host, error)))
         return NULL;
 
     g_autofree char *detail =
@@ -177,8 +181,7 @@ int farm_cli_rerun(char **args, GError **error)
     g_auto(Rerun) rerun = {0};
     const GOptionEntry entries[] = {
         FARM_FLAG("failed", 0, &rerun.failed, "Only what did not pass"),
-        FARM_TEXT("slots", 'j', &rerun.slots, "SLOTS",
-                  "Units to run at once here (default: one a processor)"),
+        FARM_LOCAL_HOST_OPTIONS(rerun.host),
         FARM_MANNER_FARM_OPTIONS(rerun.manner),
         FARM_MANNER_OPTIONS(rerun.manner),
         FARM_LOCAL_FLAG(&rerun.local),

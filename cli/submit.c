@@ -6,8 +6,6 @@
 #include "cli/follow.h"
 #include "cli/launch.h"
 
-#include <sys/utsname.h>
-
 #define SELECTION_OPTIONS(selection)                                                               \
     FARM_TEXT("file", 'f', &(selection).file, "FILE", "The job file (default: farm.yaml)"),        \
         FARM_TEXTS("profile", 'p', &(selection).profiles, "PROFILE",                               \
@@ -28,7 +26,8 @@
 
 typedef struct {
     FarmSelection selection;
-    uint32_t local_slots; /* 0: on a farm */
+    bool is_local;
+    FarmHostOptions host;
     FarmManner manner;
     gboolean dry_run;
 } Launch;
@@ -36,6 +35,7 @@ typedef struct {
 static void launch_clear(Launch *launch)
 {
     farm_selection_clear(&launch->selection);
+    farm_host_options_clear(&launch->host);
     farm_manner_clear(&launch->manner);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
@@ -58,31 +58,19 @@ static Farm__Run *submit(FarmSession *session, FarmProject *project, int signals
 
 static FarmView *start(const Launch *launch, FarmProject *project, int *signals, GError **error)
 {
-    bool is_local = launch->local_slots > 0;
+    bool is_local = launch->is_local;
     g_autoptr(FarmSession) session =
         farm_session_open(is_local ? FARM_REACH_LOCAL : FARM_REACH_FARM, error);
     project->submission->pinned = is_local;
     if (!session ||
-        (is_local && !farm_local_start_agent(session->local, project->submission->id,
-                                             launch->local_slots, error)) ||
+        (is_local &&
+         !farm_local_start_agent(session->local, project->submission->id, &launch->host, error)) ||
         !farm_project_pack(project, session->home, error))
         return NULL;
 
     *signals = farm_follow_catch_signals();
     Farm__Run *run = submit(session, project, *signals, error);
     return run ? farm_view_new(g_steal_pointer(&session), run, error) : NULL;
-}
-
-static Farm__Host *this_machine(const Launch *launch)
-{
-    Farm__Host *host = farm_message_new(&farm__host__descriptor);
-    farm_message_set_text(&host->name, g_get_host_name());
-    host->slots = launch->local_slots;
-    struct utsname system;
-    uname(&system);
-    FARM_MESSAGE_APPEND(host, labels, farm_variable_new("os", "linux", false));
-    FARM_MESSAGE_APPEND(host, labels, farm_variable_new("arch", system.machine, false));
-    return host;
 }
 
 static int launch_run(const Launch *launch, GError **error)
@@ -96,10 +84,13 @@ static int launch_run(const Launch *launch, GError **error)
     }
     if (!farm_manner_apply(&launch->manner, project->submission, error))
         return -1;
-    if (launch->dry_run) {
-        g_autoptr(Farm__Host) host = launch->local_slots ? this_machine(launch) : NULL;
+    /* A mistake in the host's settings is better found before there is a run. */
+    g_autoptr(Farm__Host) host =
+        launch->is_local ? farm_local_describe_host(&launch->host, error) : NULL;
+    if (launch->is_local && !host)
+        return -1;
+    if (launch->dry_run)
         return farm_dry_run(project, host, launch->manner.json, error);
-    }
 
     g_auto(FarmFd) signals = -1;
     g_autoptr(FarmView) view = start(launch, project, &signals, error);
@@ -122,20 +113,16 @@ int farm_cli_run(char **args, GError **error)
                              "Example:\n  farm run unit -j 4 --only '*cart*'",
         .max_operands = SIZE_MAX,
     };
-    g_auto(Launch) launch = {.local_slots = MIN(g_get_num_processors(), FARM_MAX_SLOTS)};
-    g_autofree char *slots = NULL;
+    g_auto(Launch) launch = {.is_local = true};
     const GOptionEntry entries[] = {
-        FARM_TEXT("slots", 'j', &slots, "SLOTS", "Units to run at once (default: one a processor)"),
+        FARM_LOCAL_HOST_OPTIONS(launch.host),
         SELECTION_OPTIONS(launch.selection),
         FARM_MANNER_OPTIONS(launch.manner),
         DRY_RUN_FLAG(&launch.dry_run),
         G_OPTION_ENTRY_NULL,
     };
     launch.selection.jobs = farm_options_parse(&usage, entries, args, error);
-    if (!launch.selection.jobs ||
-        !farm_option_number("-j", slots, 1, FARM_MAX_SLOTS, &launch.local_slots, error))
-        return -1;
-    return launch_run(&launch, error);
+    return launch.selection.jobs ? launch_run(&launch, error) : -1;
 }
 
 int farm_cli_submit(char **args, GError **error)

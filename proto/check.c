@@ -7,7 +7,7 @@
 enum {
     MAX_HOST_NAME_BYTES = 255,
     MAX_HOST_BYTES = 64 * 1024,
-    MAX_RESULT_BYTES = 32 * 1024,
+    MAX_RESULT_BYTES = 64 * 1024, /* with the shares of the largest batch */
     MAX_STAT_DIGESTS = 4096,
 };
 

@@ -1,13 +1,19 @@
-/* One attempt at a unit: its command, its report and its artifacts. */
+/* One attempt at a unit or a batch: its command, its report and its artifacts. */
 #include "agent/supervisor/slot.h"
 
+#include "base/text.h"
+#include "shard/formats/attribution.h"
 #include "shard/formats/format.h"
+
+#include <stdlib.h>
 
 typedef struct {
     FarmTask *task;
     const Farm__Recipe *recipe;
     const FarmFormat *format;
-    FarmBlobWriter *cases; /* from the first case */
+    const char **units;           /* ends with NULL */
+    FarmAttribution *attribution; /* for a batch of several */
+    FarmBlobWriter *cases;        /* from the first case */
     GError *cases_failure;
     GStrv report_globs, artifact_globs;
     FarmStamps *old_files;
@@ -15,6 +21,8 @@ typedef struct {
 
 static void attempt_clear(Attempt *attempt)
 {
+    g_free((void *)attempt->units);
+    farm_attribution_free(attempt->attribution);
     farm_blob_writer_free(attempt->cases);
     g_clear_error(&attempt->cases_failure);
     g_strfreev(attempt->report_globs);
@@ -23,14 +31,47 @@ static void attempt_clear(Attempt *attempt)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
+/* Stars may be longer than what they hide, or replace part of a character. */
+static char *masked(const FarmMask *mask, const char *text, size_t max_bytes)
+{
+    g_autofree char *hidden = farm_mask_text(mask, text);
+    return farm_text_clean(hidden, -1, max_bytes);
+}
+
 static void take_case(const Farm__Case *test_case, void *user)
 {
     Attempt *attempt = user;
     farm_counts_add(attempt->task->result->case_counts, test_case->verdict);
+
+    const FarmMask *mask = attempt->task->slot->mask;
+    g_autofree char *name = mask ? masked(mask, test_case->name, FARM_MAX_NAME_BYTES) : NULL;
+    g_autofree char *message =
+        mask ? masked(mask, test_case->message, FARM_MAX_DETAIL_BYTES) : NULL;
+    Farm__Case stored = *test_case;
+    stored.name = mask ? name : stored.name;
+    stored.message = mask ? message : stored.message;
+    stored.member =
+        attempt->attribution ? farm_attribution_add(attempt->attribution, test_case) : 0;
+    stored.n_origins = 0;
+
     if (!attempt->cases)
         attempt->cases = farm_blob_writer_new(attempt->task->blobs, FARM_BLOB_IN_PLACE_IF_SMALL);
     if (!attempt->cases_failure)
-        farm_blob_writer_add(attempt->cases, test_case, &attempt->cases_failure);
+        farm_blob_writer_add(attempt->cases, &stored, &attempt->cases_failure);
+}
+
+static void note_units(Attempt *attempt, const Farm__Assignment *assignment)
+{
+    attempt->units = g_new0(const char *, assignment->n_more_units + 2);
+    attempt->units[0] = assignment->unit->name;
+    for (size_t i = 0; i < assignment->n_more_units; i++)
+        attempt->units[i + 1] = assignment->more_units[i];
+    if (assignment->n_more_units == 0)
+        return;
+    const char *workspace = attempt->task->slot->workspace;
+    g_autofree char *real = realpath(workspace, NULL);
+    attempt->attribution =
+        farm_attribution_new(attempt->units, (const char *const[]){workspace, real, NULL});
 }
 
 static void note_old_files(Attempt *attempt)
@@ -68,7 +109,7 @@ static bool run_command(Attempt *attempt, const Farm__Unit *unit, GError **error
     FarmSource source = attempt->format->source;
     FarmCommand command = {.kind = FARM__TASK__KIND__UNIT,
                            .text = attempt->recipe->run,
-                           .argument = unit->name,
+                           .arguments = attempt->units,
                            .env = task->env,
                            .timeout_ms =
                                unit->timeout_ms ? unit->timeout_ms : attempt->recipe->timeout_ms,
@@ -152,7 +193,7 @@ static bool keep_cases(Attempt *attempt, GError **error)
     return false;
 }
 
-bool farm_attempt_run(FarmTask *task, const Farm__Unit *unit, GError **error)
+bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError **error)
 {
     const Farm__Recipe *recipe = task->slot->opening->recipe;
     g_auto(Attempt) attempt = {
@@ -163,11 +204,14 @@ bool farm_attempt_run(FarmTask *task, const Farm__Unit *unit, GError **error)
                          recipe->format);
 
     task->result->case_counts = farm_message_new(&farm__counts__descriptor);
+    note_units(&attempt, assignment);
     note_old_files(&attempt);
-    if (!run_command(&attempt, unit, error))
+    if (!run_command(&attempt, assignment->unit, error))
         return false;
     if (attempt.report_globs)
         read_reports(&attempt);
+    if (attempt.attribution)
+        farm_attribution_fill(attempt.attribution, task->result);
     farm_collect_artifacts(task, attempt.artifact_globs, attempt.old_files);
     return keep_cases(&attempt, error);
 }

@@ -27,6 +27,7 @@ typedef struct {
     const FarmCommand *command;
     struct pollfd pipes[2]; /* standard output, and standard error if that is apart */
     int64_t heard_ms[2];    /* when each last gave bytes */
+    FarmMasking to_log[2];
     int64_t started_us;
     pid_t pid;
     bool exited;
@@ -37,11 +38,13 @@ static bool start(Running *running, GError **error)
 {
     const FarmCommand *command = running->command;
     const Farm__Recipe *recipe = running->slot->opening->recipe;
-    g_autofree const char **argv = g_new0(const char *, recipe->n_shell + 4);
+    size_t n_arguments = command->arguments ? g_strv_length((char **)command->arguments) : 0;
+    g_autofree const char **argv = g_new0(const char *, recipe->n_shell + n_arguments + 3);
     memcpy(argv, recipe->shell, recipe->n_shell * sizeof *argv);
     argv[recipe->n_shell] = command->text;
     argv[recipe->n_shell + 1] = "farm"; /* $0 */
-    argv[recipe->n_shell + 2] = command->argument;
+    for (size_t i = 0; i < n_arguments; i++)
+        argv[recipe->n_shell + 2 + i] = command->arguments[i];
 
     int output[2] = {-1, -1}, errors[2] = {-1, -1};
     if (pipe2(output, O_CLOEXEC) < 0 ||
@@ -69,6 +72,11 @@ static bool start(Running *running, GError **error)
     return running->pid > 0;
 }
 
+static void write_log(const char *data, size_t size, void *log)
+{
+    farm_task_log_write(log, data, size);
+}
+
 /* Returns how many bytes it carried. */
 static size_t carry_output(Running *running)
 {
@@ -83,7 +91,7 @@ static size_t carry_output(Running *running)
             farm_close(&running->pipes[i].fd);
             continue;
         }
-        farm_task_log_write(command->log, buffer, size);
+        farm_masking_feed(&running->to_log[i], buffer, size);
         if (i == 0 && command->read)
             command->read(command->reader, buffer, size);
         running->heard_ms[i] = farm_now_ms();
@@ -147,13 +155,14 @@ static void stop(Running *running)
     int64_t deadline_ms = farm_now_ms() + (int64_t)recipe->stop_grace_ms;
     farm_family_signal(signal_named(recipe->stop_signal));
     farm_family_signal(SIGCONT);
-    while (farm_family_exists() && farm_now_ms() < deadline_ms)
+    while (farm_family_exists() && farm_now_ms() < deadline_ms &&
+           !farm_slot_is_fenced(running->slot))
         attend(running, deadline_ms);
 }
 
 static bool may_print_more(const Running *running)
 {
-    return has_open_pipe(running) && farm_family_exists();
+    return has_open_pipe(running) && farm_family_exists() && !farm_slot_is_fenced(running->slot);
 }
 
 /* Waits for output that is still on its way. Returns false if `limit_ms` passed before it ended. */
@@ -211,7 +220,7 @@ static void see_through(Running *running, Farm__Result *result)
     const FarmCommand *command = running->command;
     int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
     bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
-    while (!running->exited && farm_now_ms() < deadline_ms &&
+    while (!running->exited && farm_now_ms() < deadline_ms && !farm_slot_is_fenced(running->slot) &&
            !(stoppable && farm_slot_must_stop(running->slot)))
         attend(running, deadline_ms);
     result->duration_us = g_get_monotonic_time() - running->started_us;
@@ -232,7 +241,15 @@ static void see_through(Running *running, Farm__Result *result)
 bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *result,
                       GError **error)
 {
-    Running running = {.slot = slot, .command = command, .started_us = g_get_monotonic_time()};
+    if (command->kind == FARM__TASK__KIND__TEARDOWN && farm_slot_is_fenced(slot)) {
+        result->ending = FARM__RESULT__ENDING__STOPPED;
+        return true;
+    }
+    FarmMasking to_log = {.mask = slot->mask, .write = write_log, .user = command->log};
+    Running running = {.slot = slot,
+                       .command = command,
+                       .to_log = {to_log, to_log},
+                       .started_us = g_get_monotonic_time()};
     bool started = start(&running, error);
     if (started)
         see_through(&running, result);
@@ -241,7 +258,9 @@ bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *
     if (!leaves_servers)
         farm_family_kill(NULL, 0);
     drain(&running);
-    if (leaves_servers)
+    farm_masking_finish(&running.to_log[0]);
+    farm_masking_finish(&running.to_log[1]);
+    if (leaves_servers && !command->read)
         slot->setup_output = running.pipes[0].fd;
     else
         farm_close(&running.pipes[0].fd);

@@ -60,11 +60,15 @@ GStrv farm_environment_new(const FarmSlot *slot, const Farm__Assignment *assignm
     env = g_environ_setenv(env, "FARM_HOST", slot->host, TRUE);
     env = g_environ_setenv(env, "FARM_OUT", out_folder, TRUE);
     set_number(&env, "FARM_RUN", opening->run);
-    if (unit) {
-        env = g_environ_setenv(env, "FARM_UNIT", unit->name, TRUE);
+    if (slot->in_folder)
+        env = g_environ_setenv(env, "FARM_IN", slot->in_folder, TRUE);
+    if (unit)
         set_number(&env, "FARM_ATTEMPT", assignment->attempt);
-    }
+    /* Not for a batch of one either, or a command that needs it would work only at times. */
+    if (unit && opening->recipe->batch <= 1)
+        env = g_environ_setenv(env, "FARM_UNIT", unit->name, TRUE);
 
+    set_variables(&env, slot->provisions->secrets, slot->provisions->n_secrets, NULL);
     set_variables(&env, opening->env, opening->n_env, NULL);
     set_variables(&env, opening->recipe->axes, opening->recipe->n_axes, NULL);
     set_variables(&env, opening->recipe->env, opening->recipe->n_env, opening);

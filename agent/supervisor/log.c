@@ -80,7 +80,7 @@ int64_t farm_task_log_flush_if_due(FarmTaskLog *log)
         return log->flush_at_ms;
     if (!log->failure && move_to_file(log, &log->failure) &&
         farm_packer_flush(log->packer, &log->failure))
-        farm_slot_report_log_growth(log->slot, log->task);
+        farm_slot_report_log_growth(log->task);
     return log->flush_at_ms = INT64_MAX;
 }
 

@@ -4,13 +4,17 @@
  * between them forks a runner for the units. So whatever hangs below the runner after a unit is
  * that unit's to kill, while the servers that `setup` started live on beside it. */
 #pragma once
-#include "artifacts/blobs.h"
+#include "agent/channel.h"
+#include "agent/supervisor/keep.h"
+#include "agent/supervisor/mask.h"
 
 #include <poll.h>
 
 typedef struct {
     const char *home;
+    const char *name;
     const char *host;
+    const FarmLease *lease;
     char *folder; /* emptied after each shard */
     int signals;
     bool dismissed; /* the agent is gone, or we were told to end */
@@ -18,8 +22,14 @@ typedef struct {
     /* The current shard. */
     Farm__ShardOrder *first_order;
     const Farm__ShardOpening *opening;
+    Farm__Provisions *provisions;
+    FarmMask *mask; /* may be NULL, like the next three */
+    GArray *locks;  /* descriptors */
+    FarmKeep *keep;
+    char *in_folder;
     char *workspace;
     GQueue assignments;
+    bool is_leased; /* it holds a `farm:` lock */
     bool closing, stopping;
     pid_t runner;                 /* while there is one, it reads the orders */
     int setup_output;             /* still open in the processes that `setup` left running */
@@ -31,12 +41,28 @@ typedef struct {
 enum {
     FARM_SLOT_MAX_WATCHED = 2,
 };
-/* Waits until one of `watched` is ready, an order or a signal has been taken in, or the time is
- * up. `n_watched` may be 0, and a negative `timeout_ms` never ends. */
+/* Waits until one of `watched` is ready, an order or a signal has been taken in, the lease has
+ * ended, or the time is up. It may return sooner. `n_watched` may be 0, and a negative `timeout_ms`
+ * never ends. */
 void farm_slot_wait(FarmSlot *slot, struct pollfd *watched, size_t n_watched, int64_t timeout_ms);
-bool farm_slot_must_stop(const FarmSlot *slot);
+/* The oldest, or NULL. Those that wait too long are reported as LAPSED by farm_slot_wait(). */
+Farm__Assignment *farm_slot_next_assignment(FarmSlot *slot);
+void farm_slot_drop_assignments(FarmSlot *slot);
+/* Once true, it stays so for the rest of the shard. */
+bool farm_slot_must_stop(FarmSlot *slot);
+/* Whether the shard's `farm:` lock may be another's by now, so that nothing of it may run. */
+bool farm_slot_is_fenced(const FarmSlot *slot);
 void farm_slot_report(FarmSlot *slot, const Farm__Result *result);
-void farm_slot_report_log_growth(FarmSlot *slot, uint64_t task);
+void farm_slot_report_log_growth(uint64_t task);
+
+/* locks.c: takes all of the shard's locks or none. FARM_ERROR_BUSY names one that is held. */
+bool farm_locks_take(FarmSlot *slot, GError **error);
+void farm_locks_release(FarmSlot *slot);
+
+/* workspace.c */
+bool farm_workspace_make(FarmSlot *slot, GError **error);
+/* Stashes what the job keeps, and leaves a workdir as it is. */
+void farm_workspace_remove(FarmSlot *slot);
 
 /* environment.c */
 /* A command's variables, as NAME=VALUE. `assignment` is NULL for setup and teardown. */
@@ -62,11 +88,11 @@ bool farm_task_log_finish(FarmTaskLog *log, Farm__Blob **blob, GError **error);
 typedef struct {
     Farm__Task__Kind kind;
     const char *text;
-    const char *argument; /* may be NULL */
+    const char *const *arguments; /* ends with NULL; may be NULL */
     GStrv env;
     uint64_t timeout_ms;
     FarmTaskLog *log;
-    /* Given the output too, if set: standard output alone, or both streams in order. */
+    /* Given the output too, unmasked, if set: standard output alone, or both streams in order. */
     void (*read)(void *reader, const char *data, size_t size);
     void *reader;
     bool read_stdout_only;
@@ -99,10 +125,11 @@ bool farm_stamps_match(FarmStamps *stamps, const char *path);
 /* task.c: each runs a task and reports its result. */
 void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment);
 void farm_task_list_units(FarmSlot *slot, const Farm__Assignment *assignment);
-/* Runs `setup` or `teardown`, and returns the result unreported. */
+/* Runs `setup` with `revision`, or `teardown`, and returns the result unreported. */
 Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind);
 Farm__Result *farm_result_new(uint64_t task, Farm__Result__Ending ending);
 void farm_result_set_fault(Farm__Result *result, const GError *error);
+bool farm_result_is_success(const Farm__Result *result);
 /* Keeps the gravest flaw, and of equals the first. */
 void farm_result_set_flaw(Farm__Result *result, Farm__Result__Flaw flaw, const char *detail);
 
@@ -118,7 +145,10 @@ typedef struct {
 } FarmTask;
 
 /* attempt.c */
-bool farm_attempt_run(FarmTask *task, const Farm__Unit *unit, GError **error);
+bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError **error);
+
+/* revision.c: gives the setup's result its `revision`, or else a flaw. */
+void farm_revision_run(FarmTask *task, FarmCommand command);
 
 /* collect.c: fills in the result's `artifacts` and `trouble`. `globs` may be NULL. */
 void farm_collect_artifacts(FarmTask *task, GStrv globs, FarmStamps *stamps);

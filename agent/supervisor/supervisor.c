@@ -1,9 +1,8 @@
-/* A shard from start to end: the workspace, `setup`, the runner and `teardown`. */
+/* A shard from start to end: the locks, the workspace, `setup`, the runner and `teardown`. */
 #include "agent/supervisor.h"
 
 #include "agent/family.h"
 #include "agent/supervisor/slot.h"
-#include "artifacts/tree.h"
 #include "base/process.h"
 
 #include <fcntl.h>
@@ -35,22 +34,10 @@ void farm_supervisor_sweep(const char *home)
     }
 }
 
-static bool make_workspace(FarmSlot *slot, GError **error)
-{
-    g_autofree char *cache_path = farm_supervisor_cache_path(slot->home);
-    g_autoptr(FarmBlobs) cache = farm_blobs_new(cache_path, FARM_BLOBS_SCRATCH);
-    slot->workspace = g_build_filename(slot->folder, "src", slot->opening->folder, NULL);
-    if (farm_remove_tree(slot->folder, error) &&
-        farm_tree_unpack(cache, slot->opening->snapshot, slot->workspace, error))
-        return true;
-    g_prefix_error(error, "cannot make the workspace: ");
-    return false;
-}
-
 static void run_assignments(FarmSlot *slot)
 {
     while (!farm_slot_must_stop(slot)) {
-        g_autoptr(Farm__Assignment) assignment = g_queue_pop_head(&slot->assignments);
+        g_autoptr(Farm__Assignment) assignment = farm_slot_next_assignment(slot);
         if (assignment && assignment->unit)
             farm_task_run_unit(slot, assignment);
         else if (assignment)
@@ -82,9 +69,10 @@ static void run_units(FarmSlot *slot)
         become_runner(slot, supervisor);
 
     slot->runner = MAX(runner, 0);
+    farm_slot_drop_assignments(slot);
     while (slot->runner) {
         pid_t ended = waitpid(-1, NULL, WNOHANG);
-        if (ended == runner || ended < 0) {
+        if (ended == runner || ended < 0 || farm_slot_is_fenced(slot)) {
             slot->runner = 0;
         } else if (ended == 0) {
             if (slot->dismissed)
@@ -92,23 +80,47 @@ static void run_units(FarmSlot *slot)
             farm_slot_wait(slot, NULL, 0, -1);
         }
     }
+    if (farm_slot_is_fenced(slot))
+        farm_family_kill(NULL, 0);
+}
+
+/* Returns NULL, or else the result of a setup that cannot start. */
+static Farm__Result *prepare(FarmSlot *slot)
+{
+    uint64_t task = slot->opening->setup_task;
+    if (!slot->provisions)
+        slot->provisions = farm_message_new(&farm__provisions__descriptor);
+    slot->mask = farm_mask_new(slot->provisions->secrets, slot->provisions->n_secrets);
+
+    g_autoptr(GError) error = NULL;
+    if (*slot->provisions->fault)
+        farm_fail(&error, FARM_ERROR_NOT_FOUND, "%s", slot->provisions->fault);
+    else if (farm_locks_take(slot, &error) && farm_workspace_make(slot, &error))
+        return slot->is_leased && farm_slot_must_stop(slot)
+                   ? farm_result_new(task, FARM__RESULT__ENDING__UNSTARTED)
+                   : NULL;
+
+    Farm__Result *setup = farm_result_new(task, FARM__RESULT__ENDING__FAULT);
+    farm_result_set_fault(setup, error);
+    if (farm_error_is(error, FARM_ERROR_BUSY))
+        setup->ending = FARM__RESULT__ENDING__BLOCKED;
+    return setup;
 }
 
 /* Returns the result of the teardown. */
 static Farm__Result *run_shard(FarmSlot *slot)
 {
-    g_autoptr(GError) error = NULL;
-    if (!make_workspace(slot, &error)) {
-        g_autoptr(Farm__Result) setup =
-            farm_result_new(slot->opening->setup_task, FARM__RESULT__ENDING__FAULT);
-        farm_result_set_fault(setup, error);
-        farm_slot_report(slot, setup);
+    int64_t started_us = g_get_monotonic_time();
+    g_autoptr(Farm__Result) refusal = prepare(slot);
+    if (refusal) {
+        farm_slot_report(slot, refusal);
         return farm_result_new(slot->opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
     }
 
     g_autoptr(Farm__Result) setup = farm_task_run_step(slot, FARM__TASK__KIND__SETUP);
+    setup->duration_us = g_get_monotonic_time() - started_us;
     farm_slot_report(slot, setup);
-    if (setup->ending == FARM__RESULT__ENDING__EXITED && setup->code == 0)
+    if (farm_result_is_success(setup))
         run_units(slot);
     return farm_task_run_step(slot, FARM__TASK__KIND__TEARDOWN);
 }
@@ -116,16 +128,16 @@ static Farm__Result *run_shard(FarmSlot *slot)
 static void clear_shard(FarmSlot *slot)
 {
     farm_family_kill(NULL, 0);
-    g_autoptr(GError) error = NULL;
-    if (!farm_remove_tree(slot->folder, &error))
-        farm_log("%s", error->message);
+    farm_locks_release(slot);
+    farm_workspace_remove(slot);
 
     farm_close(&slot->setup_output);
-    g_queue_clear_full(&slot->assignments, farm_message_free);
+    farm_slot_drop_assignments(slot);
     g_clear_pointer(&slot->first_order, farm_message_free);
-    g_clear_pointer(&slot->workspace, g_free);
+    g_clear_pointer(&slot->provisions, farm_message_free);
+    g_clear_pointer(&slot->mask, farm_mask_free);
     slot->opening = NULL;
-    slot->closing = slot->stopping = false;
+    slot->closing = slot->stopping = slot->is_leased = false;
 }
 
 /* Waits for the supervisor of an earlier agent, which may still be tearing down. */
@@ -146,6 +158,10 @@ static int lock_slot(const char *folder, GError **error)
 bool farm_supervisor_serve(const char *home, const char *slot_name, const char *host,
                            GError **error)
 {
+    g_auto(FarmFd) lease_fd = FARM_LEASE_FD;
+    const FarmLease *lease = farm_channel_map_lease(&lease_fd, error);
+    if (!lease)
+        return false;
     g_autofree char *folder = g_build_filename(home, "work", slot_name, NULL);
     g_auto(FarmFd) lock = lock_slot(folder, error);
     if (lock < 0)
@@ -155,7 +171,9 @@ bool farm_supervisor_serve(const char *home, const char *slot_name, const char *
     g_auto(FarmFd) signals = farm_signals_open((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, 0});
     farm_family_adopt_orphans();
     FarmSlot slot = {.home = home,
+                     .name = slot_name,
                      .host = host,
+                     .lease = lease,
                      .folder = folder,
                      .signals = signals,
                      .setup_output = -1,
@@ -170,5 +188,6 @@ bool farm_supervisor_serve(const char *home, const char *slot_name, const char *
         if (teardown)
             farm_slot_report(&slot, teardown);
     }
+    farm_message_free(slot.provisions);
     return true;
 }

@@ -24,6 +24,12 @@ void farm_result_set_fault(Farm__Result *result, const GError *error)
     farm_message_set_text(&result->detail, detail);
 }
 
+bool farm_result_is_success(const Farm__Result *result)
+{
+    return result->ending == FARM__RESULT__ENDING__EXITED && result->code == 0 &&
+           result->flaw == FARM__RESULT__FLAW__SOUND;
+}
+
 void farm_result_set_flaw(Farm__Result *result, Farm__Result__Flaw flaw, const char *detail)
 {
     if (flaw <= result->flaw)
@@ -44,11 +50,23 @@ static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assig
     return farm_make_folder(task->out_folder, &task->fault);
 }
 
+static void mask_detail(const FarmMask *mask, char **detail)
+{
+    if (!mask || !*detail || !**detail)
+        return;
+    g_autofree char *masked = farm_mask_text(mask, *detail);
+    g_autofree char *clean = farm_text_clean(masked, -1, FARM_MAX_DETAIL_BYTES);
+    farm_message_set_text(detail, clean);
+}
+
 static Farm__Result *end(FarmTask *task)
 {
     farm_task_log_finish(task->log, &task->result->log, task->fault ? NULL : &task->fault);
     if (task->fault)
         farm_result_set_fault(task->result, task->fault);
+    mask_detail(task->slot->mask, &task->result->detail);
+    mask_detail(task->slot->mask, &task->result->flaw_detail);
+    mask_detail(task->slot->mask, &task->result->trouble);
 
     g_clear_error(&task->fault);
     g_strfreev(task->env);
@@ -62,7 +80,7 @@ void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment)
 {
     FarmTask task;
     if (begin(&task, slot, assignment->task, assignment))
-        farm_attempt_run(&task, assignment->unit, &task.fault);
+        farm_attempt_run(&task, assignment, &task.fault);
     farm_remove_tree(task.out_folder, NULL);
     g_autoptr(Farm__Result) result = end(&task);
     farm_slot_report(slot, result);
@@ -83,14 +101,17 @@ Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind)
     bool is_setup = kind == FARM__TASK__KIND__SETUP;
     uint64_t id = is_setup ? opening->setup_task : opening->teardown_task;
     const char *text = is_setup ? opening->recipe->setup : opening->recipe->teardown;
-    if (!*text)
+    const char *revision = is_setup ? opening->recipe->revision : "";
+    if (!*text && !*revision)
         return farm_result_new(id, FARM__RESULT__ENDING__EXITED);
 
     FarmTask task;
-    if (begin(&task, slot, id, NULL)) {
+    if (begin(&task, slot, id, NULL) && *text) {
         FarmCommand command = step_command(&task, kind, text);
         farm_command_run(slot, &command, task.result, &task.fault);
     }
+    if (*revision && !task.fault && farm_result_is_success(task.result))
+        farm_revision_run(&task, step_command(&task, kind, revision));
     return end(&task);
 }
 

@@ -10,6 +10,7 @@ setup() {
     export PATH=${TEST_BUILD:-$REPO/build}/bin:$PATH
     export FARM_HOME=$SCRATCH/home GATES=$SCRATCH/gates TMPDIR=$SCRATCH/tmp
     export GIT_CONFIG_GLOBAL=/dev/null GIT_CEILING_DIRECTORIES=$SCRATCH
+    export XDG_CONFIG_HOME=$SCRATCH/config
     unset FARM_TOKEN NO_COLOR
     mkdir "$SCRATCH/shop" "$GATES" "$TMPDIR" "$SCRATCH/bin"
     cd "$SCRATCH/shop" || return

@@ -1,0 +1,216 @@
+#include "agent/config.h"
+
+#include "base/files.h"
+#include "base/yaml.h"
+#include "proto/check.h"
+#include "shard/keys.h"
+#include "shard/needs.h"
+
+#include <string.h>
+
+enum {
+    MAX_CONFIG_BYTES = 1024 * 1024,
+    MAX_SECRET_BYTES = 64 * 1024,
+};
+
+typedef struct {
+    GString *text;
+    size_t limit;
+    const char *path;
+} Reading;
+
+static bool append_within_limit(const void *data, size_t size, void *user, GError **error)
+{
+    Reading *reading = user;
+    g_string_append_len(reading->text, data, (gssize)size);
+    return reading->text->len <= reading->limit ||
+           farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %zu KiB", reading->path,
+                     reading->limit / 1024);
+}
+
+static GString *read_file(const char *path, size_t limit, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!farm_read_path(path, append_within_limit, &(Reading){text, limit, path}, error))
+        return NULL;
+    return g_steal_pointer(&text);
+}
+
+static char *read_path(const FarmYaml *node, GError **error)
+{
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return NULL;
+    if (!*node->text) {
+        farm_yaml_fail(node, error, "'%s' needs a path", node->key);
+        return NULL;
+    }
+    if (g_str_has_prefix(node->text, "~/"))
+        return g_build_filename(g_get_home_dir(), node->text + 2, NULL);
+    g_autofree char *file = g_canonicalize_filename(node->file, NULL);
+    g_autofree char *folder = g_path_get_dirname(file);
+    return g_canonicalize_filename(node->text, folder);
+}
+
+/* ---- The entries of maps ---- */
+
+static bool read_label(const FarmYaml *entry, GPtrArray *labels, GError **error)
+{
+    if (!*entry->key || strchr(entry->key, '='))
+        return farm_yaml_fail(entry, error, "'%s' cannot name a label", entry->key);
+    g_autoptr(GPtrArray) values = farm_yaml_texts(entry, error);
+    if (values && entry->kind == FARM_YAML_BLANK)
+        return farm_yaml_fail(entry, error, "the label '%s' needs a value", entry->key);
+    for (guint i = 0; values && i < values->len; i++) {
+        const FarmYaml *value = values->pdata[i];
+        if (!*value->text)
+            return farm_yaml_fail(value, error, "the label '%s' needs a value", entry->key);
+        g_ptr_array_add(labels, farm_variable_new(entry->key, value->text, false));
+    }
+    return values != NULL;
+}
+
+static bool read_place(const FarmYaml *entry, GPtrArray *places, GError **error)
+{
+    g_autofree char *path = read_path(entry, error);
+    if (path)
+        g_ptr_array_add(places, farm_variable_new(entry->key, path, false));
+    return path != NULL;
+}
+
+static bool read_lock(const FarmYaml *entry, GPtrArray *locks, GError **error)
+{
+    if (farm_lock_is_wide(entry->key))
+        return farm_yaml_fail(entry, error, "'%s' is held across hosts, so it has no file",
+                              entry->key);
+    return read_place(entry, locks, error);
+}
+
+static GString *read_secret_file(const FarmYaml *entry, GError **error)
+{
+    if (!farm_yaml_check_keys(entry, (const char *const[]){"file", NULL}, error))
+        return NULL;
+    const FarmYaml *file = farm_yaml_find(entry, "file");
+    if (!file) {
+        farm_yaml_fail(entry, error, "the secret %s needs a value or a 'file'", entry->key);
+        return NULL;
+    }
+    g_autofree char *path = read_path(file, error);
+    if (!path)
+        return NULL;
+    GString *value = read_file(path, MAX_SECRET_BYTES, error);
+    if (!value) {
+        farm_yaml_blame(file, error);
+        return NULL;
+    }
+    size_t newline = g_str_has_suffix(value->str, "\r\n") ? 2 : g_str_has_suffix(value->str, "\n");
+    return g_string_truncate(value, value->len - newline);
+}
+
+static bool read_secret(const FarmYaml *entry, GPtrArray *secrets, GError **error)
+{
+    if (!farm_variable_check_name(entry->key, error))
+        return farm_yaml_blame(entry, error);
+    g_autoptr(GString) value =
+        entry->kind == FARM_YAML_MAP ? read_secret_file(entry, error) : g_string_new(entry->text);
+    if (!value)
+        return false;
+    if (value->len == 0 || value->len > MAX_SECRET_BYTES || strlen(value->str) < value->len)
+        return farm_yaml_fail(entry, error,
+                              "the secret %s must be text of 1 byte to %d KiB, with no NUL",
+                              entry->key, MAX_SECRET_BYTES / 1024);
+    g_ptr_array_add(secrets, farm_variable_new(entry->key, value->str, false));
+    return true;
+}
+
+/* ---- The top level ---- */
+
+static bool read_map(const FarmYaml *map, bool (*read)(const FarmYaml *, GPtrArray *, GError **),
+                     GPtrArray *into, GError **error)
+{
+    if (map && !farm_yaml_expect(map, FARM_YAML_MAP, error))
+        return false;
+    for (size_t i = 0; map && i < map->n_items; i++)
+        if (!read(map->items[i], into, error))
+            return false;
+    return true;
+}
+
+static bool read_name(const FarmYaml *node, FarmConfig *config, GError **error)
+{
+    if (!node)
+        return true;
+    config->name = g_strdup(node->text);
+    return farm_yaml_expect(node, FARM_YAML_TEXT, error) &&
+           (farm_name_check(node->text, error) || farm_yaml_blame(node, error));
+}
+
+static bool read_slots(const FarmYaml *node, FarmConfig *config, GError **error)
+{
+    uint64_t slots = 0;
+    if (node && !farm_yaml_integer(node, 1, FARM_MAX_SLOTS, &slots, error))
+        return false;
+    config->slots = (uint32_t)slots;
+    return true;
+}
+
+static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
+{
+    static const char *const keys[] = {"name",     "slots",   "labels", "locks",
+                                       "workdirs", "secrets", NULL};
+    if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
+        return false;
+    for (size_t i = 0; i < root->n_items; i++)
+        if (!farm_key_is_ignored(root->items[i]->key) &&
+            !farm_yaml_check_key(root->items[i], keys, error))
+            return false;
+    return read_name(farm_yaml_find(root, "name"), config, error) &&
+           read_slots(farm_yaml_find(root, "slots"), config, error) &&
+           read_map(farm_yaml_find(root, "labels"), read_label, config->labels, error) &&
+           read_map(farm_yaml_find(root, "locks"), read_lock, config->locks, error) &&
+           read_map(farm_yaml_find(root, "workdirs"), read_place, config->workdirs, error) &&
+           read_map(farm_yaml_find(root, "secrets"), read_secret, config->secrets, error);
+}
+
+/* As when every setting is commented out. YAML's reader would call it empty. */
+static bool says_nothing(const GString *text)
+{
+    return strlen(text->str) == text->len &&
+           g_regex_match_simple("^(?:\\xef\\xbb\\xbf)?(?:\\s|#[^\\r\\n]*+)*+\\z", text->str,
+                                G_REGEX_RAW, 0);
+}
+
+FarmConfig *farm_config_read(const char *path, GError **error)
+{
+    g_autoptr(FarmConfig) config = g_new0(FarmConfig, 1);
+    config->labels = g_ptr_array_new_with_free_func(farm_message_free);
+    config->locks = g_ptr_array_new_with_free_func(farm_message_free);
+    config->workdirs = g_ptr_array_new_with_free_func(farm_message_free);
+    config->secrets = g_ptr_array_new_with_free_func(farm_message_free);
+
+    g_autofree char *usual =
+        g_build_filename(g_get_user_config_dir(), "desk-agent", "config.yaml", NULL);
+    if (!path && !g_file_test(usual, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&config);
+
+    const char *file = path ? path : usual;
+    g_autoptr(GString) text = read_file(file, MAX_CONFIG_BYTES, error);
+    if (text && says_nothing(text))
+        return g_steal_pointer(&config);
+    g_autoptr(FarmYamlDocument) document =
+        text ? farm_yaml_parse(file, text->str, text->len, error) : NULL;
+    return document && read_root(farm_yaml_root(document), config, error) ? g_steal_pointer(&config)
+                                                                          : NULL;
+}
+
+void farm_config_free(FarmConfig *config)
+{
+    if (!config)
+        return;
+    g_ptr_array_unref(config->labels);
+    g_ptr_array_unref(config->locks);
+    g_ptr_array_unref(config->workdirs);
+    g_ptr_array_unref(config->secrets);
+    g_free(config->lock_folder);
+    g_free(config->name);
+    g_free(config);
+}

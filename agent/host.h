@@ -1,0 +1,16 @@
+/* What a host offers: to the coordinator by name, and to its supervisors in fact. */
+#pragma once
+#include "agent/config.h"
+
+/* The command line's part of it, as typed. Each may be NULL. */
+typedef struct {
+    char *name, *slots, *config;
+    GStrv labels;
+} FarmHostOptions;
+void farm_host_options_clear(FarmHostOptions *options);
+
+/* Reads the config file and applies the options. `config`, if not NULL, gets the former. */
+Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **config, GError **error);
+
+/* The lock files, folder and secrets behind a recipe's names. */
+Farm__Provisions *farm_host_provide(const FarmConfig *config, const Farm__Recipe *recipe);
