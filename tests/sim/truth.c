@@ -53,6 +53,8 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
 {
     Farm__Result__Ending ending = record->result->ending;
     Farm__Verdict verdict = record->verdict;
+    if (task->next_in_batch)
+        task->next_in_batch->faulted = task->faulted;
     /* The unit of a batch may share another's bad end, and is then run again. */
     bool is_shared = task->is_batched && task->act && verdict != verdict_of_act(task->act) &&
                      (verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR);
