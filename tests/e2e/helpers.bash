@@ -3,6 +3,11 @@
 # shellcheck disable=SC2154 # bats sets $status, $output and $stderr
 bats_require_minimum_version 1.5.0
 
+# Put before a command, so that file modes bind it even if the tests run as root.
+UNPRIVILEGED=()
+((EUID != 0)) || UNPRIVILEGED=(setpriv --bounding-set '-dac_override,-dac_read_search')
+export UNPRIVILEGED
+
 setup() {
     REPO=$(realpath "$BATS_TEST_DIRNAME/../..")
     # Every process of the test inherits this, which is how they are found.

@@ -282,3 +282,27 @@ EOF
         '[["pass","a.bats.one"],["fail","b.bats.two"],["pass","sub/c.bats.one"]]'
     assert_equal "$(<"$GATES/calls")" "3 unset"
 }
+
+@test "work that waits behind a slow unit goes to an idle slot" {
+    job_file <<<'jobs: {t: {list: seq 200, run: test "$1" != "$SLOW" || gate slow}}'
+    exits 0 farm run -j 2
+    start run farm run -j 2 --env SLOW=100 --json
+    reached slow
+    wait_until run_has last '.counts.pass == 199'
+    open_gate slow
+    finish run
+    assert_json '[.counts.pass, (.units | map(.attempts) | max)]' '[200,1]'
+}
+
+@test "a lock file need only be readable" {
+    install -m 444 /dev/null "$SCRATCH/theirs"
+    config <<<"locks: {theirs: $SCRATCH/theirs, nowhere: $SCRATCH/no/such}"
+    job_file <<'EOF'
+jobs:
+  t: {locks: theirs, run: '! flock -n "$SCRATCH/theirs" true'}
+  nowhere: {locks: nowhere, run: "true"}
+EOF
+    exits 2 "${UNPRIVILEGED[@]}" farm run --json
+    assert_verdicts "t=pass nowhere=error"
+    assert_contains "$output" "cannot open the lock 'nowhere'"
+}

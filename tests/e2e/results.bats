@@ -148,10 +148,7 @@ jobs:
       esac
   outside: {artifacts: [$GATES/*, z.log], run: touch "$GATES/x" z.log}
 EOF
-    # Without these capabilities, root is refused like anyone else.
-    plain=()
-    ((EUID != 0)) || plain=(setpriv --bounding-set '-dac_override,-dac_read_search')
-    exits 1 "${plain[@]}" farm run -j 1 --json
+    exits 1 "${UNPRIVILEGED[@]}" farm run -j 1 --json
     assert_verdicts "file=fail folder=pass next=pass link=pass outside=pass"
     for cause in "/a: Permission denied" "outside the workspace"; do
         assert_contains "$(jq .problems <<<"$output")" "$cause"
