@@ -133,10 +133,14 @@ static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *la
     if (!cell->recipe->is_prerequisite)
         end_us = MAX(end_us, cell->run->floor_us);
 
+    const Unit *last = lane->queue.tail ? lane->queue.tail->data : NULL;
+    int64_t shortest_us = last ? farm_sched_work_us(cell, farm_sched_queued_work(last)) : 0;
     int64_t n_units = 0, left_us = expected_work_us(lane, &n_units);
     FARM_EACH (Shard, shard, &cell->shards) {
         int64_t busy_us = works_on(shard, lane) ? farm_sched_busy_us(scheduler, shard) : INT64_MAX;
-        left_us -= MAX(end_us - busy_us, 0);
+        /* A unit cannot be cut to fit. */
+        if (busy_us <= end_us && end_us - busy_us + least_work_us >= shortest_us)
+            left_us -= end_us - busy_us;
         n_units -= busy_us <= setup_us;
     }
     int64_t room_us = end_us - setup_us;
@@ -167,8 +171,13 @@ static void survey(const FarmScheduler *scheduler, Run *run, int64_t n_free_slot
     for (guint i = 0; i < run->cells->len; i++) {
         Cell *cell = run->cells->pdata[i];
         farm_sched_refresh_guess(scheduler, cell);
-        for (guint j = 0; j < cell->lanes->len; j++)
-            queued_us += farm_sched_work_us(cell, ((Lane *)cell->lanes->pdata[j])->work);
+        for (guint j = 0; j < cell->lanes->len; j++) {
+            const Lane *lane = cell->lanes->pdata[j];
+            queued_us += farm_sched_work_us(cell, lane->work);
+            if (lane->queue.head && !lane->unfit_until_ms)
+                run->floor_us =
+                    MAX(run->floor_us, farm_sched_queued_work(lane->queue.head->data).known_us);
+        }
     }
     run->horizon_us = queued_us / MAX(run->share + n_free_slots, 1);
 

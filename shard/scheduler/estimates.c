@@ -99,19 +99,21 @@ static int64_t elapsed_us(const FarmScheduler *scheduler, const Task *task)
     return (scheduler->now.ms - task->since_ms) * US_PER_MS;
 }
 
-/* Units that are still running take at least as long as they have so far. */
+/* Units that are still running take at least as long as they have so far. With nothing else to go
+ * by, the oldest is taken to be halfway. */
 void farm_sched_refresh_guess(const FarmScheduler *scheduler, Cell *cell)
 {
-    int64_t us = cell->seen_us, count = cell->n_seen;
+    int64_t us = cell->seen_us, count = cell->n_seen, oldest_us = 0;
     FARM_EACH (Shard, shard, &cell->shards) {
         const Task *task = g_queue_peek_head(&shard->tasks);
         if (task && task->work.n_unknown > 0) {
             us += MAX(elapsed_us(scheduler, task) - task->work.known_us, 0);
+            oldest_us = MAX(oldest_us, elapsed_us(scheduler, task) / task->work.n_unknown);
             count += task->work.n_unknown;
         }
     }
     int64_t mean_us = cell->n_seen ? cell->seen_us / cell->n_seen : cell->known_mean_us;
-    cell->guess_us = MAX(mean_us, count ? us / count : 0);
+    cell->guess_us = mean_us ? MAX(mean_us, count ? us / count : 0) : 2 * oldest_us;
 }
 
 int64_t farm_sched_setup_us(const Cell *cell)

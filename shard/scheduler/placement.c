@@ -114,8 +114,10 @@ static bool comes_before(const Run *run, const Run *other)
 {
     if (farm_sched_priority(run) != farm_sched_priority(other))
         return farm_sched_priority(run) > farm_sched_priority(other);
-    return run->share != other->share ? run->share < other->share
-                                      : run->served_ms < other->served_ms;
+    if (run->share != other->share)
+        return run->share < other->share;
+    return run->served_ms != other->served_ms ? run->served_ms < other->served_ms
+                                              : run->record->number < other->record->number;
 }
 
 /* The run's most urgent lane that the host has room for. `*too_wide` is one that it has not. */

@@ -1,36 +1,10 @@
 /* Chosen stories on the simulator, which checks its own promises throughout. */
-#include "tests/sim/sim.h"
-#include "tests/support/testing.h"
-
-enum {
-    SECOND = 1000,
-    LEASE_MS = 10 * SECOND,
-};
-
-static int setup(void **state)
-{
-    *state = sim_new(1, LEASE_MS);
-    return 0;
-}
-
-static int teardown(void **state)
-{
-    sim_free(*state);
-    return 0;
-}
-
-static SimCell *add_job(Sim *sim, SimCellSpec spec)
-{
-    return sim_add_cell(sim_add_run(sim, 0), spec);
-}
+#include "tests/support/stories.h"
 
 static SimUnit *add_lone_unit(Sim *sim, int64_t ms)
 {
     return sim_add_unit(add_job(sim, (SimCellSpec){0}), ms, "p");
 }
-
-#define assert_verdict(ended, name)                                                                \
-    assert_string_equal(farm_verdict_name((ended)->record->verdict), (name))
 
 static void test_units_share_the_slots(void **state)
 {
@@ -44,7 +18,7 @@ static void test_units_share_the_slots(void **state)
 
     assert_verdict(cell->run, "pass");
     assert_int_equal(cell->setup.n_started, 3);
-    assert_in_range(cell->run->makespan_ms, 11 * SECOND, 13 * SECOND);
+    assert_in_range(cell->run->makespan_ms, 11 * SECOND, 14 * SECOND);
 }
 
 static void test_an_expired_lease_moves_the_unit(void **state)
@@ -110,9 +84,8 @@ static void test_a_setup_that_kills_its_host_ends_the_cell(void **state)
     Sim *sim = *state;
     SimHost *host = sim_add_host(sim, (SimHostSpec){.slots = 3});
     SimCell *cell = add_job(sim, (SimCellSpec){.setup.ms = 60 * SECOND});
-    SimUnit *unit = sim_add_unit(cell, SECOND, "p");
-    sim_add_unit(cell, SECOND, "p");
-    sim_add_unit(cell, SECOND, "p");
+    SimUnit *unit = unit_at(with_units(cell, 3, 10 * MINUTE), 0);
+    sim_add_weights(cell);
     for (int i = 1; i <= 3; i++)
         sim_inject(sim, (SimFault){SIM_POWER_CUT, i * 5 * SECOND, SECOND, .host = host});
     assert_true(sim_finish(sim));
@@ -288,8 +261,6 @@ static void test_a_pinned_run_ends_with_its_agent(void **state)
     assert_verdict(unit, "error");
     assert_contains(unit->record->reason, "`farm run` that started it is gone");
 }
-
-#define story(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
 
 int main(void)
 {
