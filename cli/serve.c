@@ -7,6 +7,7 @@
 #include "proto/keys.h"
 
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -25,6 +26,8 @@ static void say_ready(void)
 
 static int serve_transient(const char *home)
 {
+    /* It was started through /proc/self/exe, and would be called "exe". */
+    prctl(PR_SET_NAME, "farm-local");
     g_autoptr(GError) error = NULL;
     FarmCoordinatorOptions options = {
         .home = home, .lease_ms = DEFAULT_LEASE_MS, .on_ready = say_ready};

@@ -29,7 +29,8 @@ static void draw_demands(Sim *sim, SimCellSpec *spec)
 {
     spec->batch = sim_chance(sim, 0.3) ? sim_between(sim, 2, 9) : 0;
     spec->names_units = sim_chance(sim, 0.5);
-    spec->locks = sim_chance(sim, 0.3) ? PICK(sim, "disk", "disk net", "net") : NULL;
+    spec->locks =
+        sim_chance(sim, 0.3) ? PICK(sim, "disk", "disk net", "net", "farm:x", "farm:x net") : NULL;
     spec->slots = sim_chance(sim, 0.2) ? (int)sim_between(sim, -1, 2) : 0;
     spec->needs = sim_chance(sim, 0.2) ? "pool=kvm" : NULL;
 }

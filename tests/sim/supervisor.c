@@ -143,7 +143,9 @@ static void cut_short(SimSlot *slot)
     if (slot->ends_at_ms <= sim->now_ms + 1)
         return;
     const SimCell *cell = slot->current->cell;
-    sim_check(sim, slot->host->troubled || cell->run->was_cancelled || cell->run->record->halted,
+    sim_check(sim,
+              slot->host->troubled || slot->lease_end_ms || cell->run->was_cancelled ||
+                  cell->run->record->halted,
               "t%" PRIu64 " is stopped, though nothing befell its host", slot->current->id);
     slot->cut_short = true;
     finish_after(slot, sim_between(sim, 0, LONGEST_STOP_MS));
@@ -173,6 +175,33 @@ static void refuse(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
     const Farm__ShardOpening *opening = event->message;
     report_ending(event->subject, opening->setup_task, FARM__RESULT__ENDING__BLOCKED);
     report_ending(event->subject, opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
+}
+
+static void fence(Sim *sim, const SimEvent *event)
+{
+    SimSlot *slot = event->subject;
+    if (slot->shard != event->id || !slot->teardown)
+        return;
+    if (slot->current != slot->teardown) {
+        sim->n_excused_teardowns++;
+        slot->teardown->started = true;
+    }
+    slot->current = slot->teardown;
+    slot->cut_short = true;
+    slot->epoch++;
+    finish(sim, event);
+}
+
+static void check_lease(Sim *sim, const SimEvent *event)
+{
+    SimSlot *slot = event->subject;
+    if (slot->shard != event->id || !slot->teardown || slot->lease_end_ms != sim->now_ms)
+        return;
+    /* Its lease may end through no fault of the host's, but what it ran is lost all the same. */
+    slot->host->troubled = slot->stopping = true;
+    go_on(slot);
+    sim_after(sim, farm_recipe_fence_ms(slot->teardown->cell->recipe, sim->lease_ms),
+              (SimEvent){fence, slot, .id = slot->shard});
 }
 
 static void take_assignment(SimSlot *slot, const Farm__Assignment *assignment)
@@ -223,6 +252,11 @@ void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
         return;
     if (!sim_check(sim, slot->shard == order->shard, "an order goes to the wrong slot"))
         return;
+    if (order->lease_ms && slot->lease_end_ms != order->lease_end_ms) {
+        slot->lease_end_ms = order->lease_end_ms;
+        sim_after(sim, order->lease_end_ms - sim->now_ms,
+                  (SimEvent){check_lease, slot, .id = slot->shard});
+    }
     for (size_t i = 0; i < order->n_assignments; i++)
         take_assignment(slot, order->assignments[i]);
     slot->closing |= order->close;
