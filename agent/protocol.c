@@ -127,6 +127,7 @@ static void say_hello(FarmProtocol *protocol)
     protocol->link = LINK_GREETING;
     protocol->session++;
     protocol->next_out = 0;
+    protocol->results_due_ms = protocol->now_ms;
     protocol->heard_ms = protocol->now_ms;
     farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_CONNECT});
 
@@ -179,13 +180,19 @@ static int64_t keep_session(FarmProtocol *protocol)
     if (protocol->link == LINK_GREETING || protocol->told_gone)
         return protocol->heard_ms + silence_ms(protocol);
 
-    while (send_results(protocol))
-        continue;
+    if (protocol->now_ms >= protocol->results_due_ms) {
+        while (send_results(protocol))
+            continue;
+        protocol->results_due_ms = INT64_MAX;
+        FARM_EACH (HeldShard, shard, &protocol->shards)
+            shard->n_held_back = 0;
+    }
     if (protocol->now_ms >= protocol->sent_ms + heartbeat_ms(protocol) ||
         protocol->leaving != protocol->told_leaving)
         send_message(protocol, (Farm__FromAgent)FARM__FROM_AGENT__INIT);
-    return MIN(protocol->sent_ms + heartbeat_ms(protocol),
-               protocol->heard_ms + silence_ms(protocol));
+    int64_t due_ms =
+        MIN(protocol->sent_ms + heartbeat_ms(protocol), protocol->heard_ms + silence_ms(protocol));
+    return MIN(due_ms, protocol->results_due_ms);
 }
 
 static int64_t take_leave(FarmProtocol *protocol)

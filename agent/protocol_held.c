@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "shard/needs.h"
 
+enum {
+    HOLD_BACK_MS = 40,
+};
+
 void farm_held_emit(FarmProtocol *protocol, FarmAgentEffect effect)
 {
     protocol->setup.emit(&effect, protocol->setup.user);
@@ -57,10 +61,20 @@ static void keep_result(FarmProtocol *protocol, HeldTask *task, const Farm__Resu
         farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_UPLOAD, .result = result});
 }
 
+/* While a shard has as much work in hand as it has done, its results wait for one another, and
+ * share a message and a commit. */
+static void schedule_sending(FarmProtocol *protocol, HeldShard *shard)
+{
+    bool can_wait = shard && ++shard->n_held_back < shard->tasks.length;
+    protocol->results_due_ms =
+        MIN(protocol->results_due_ms, protocol->now_ms + (can_wait ? HOLD_BACK_MS : 0));
+}
+
 static void end_task(FarmProtocol *protocol, HeldTask *task, const Farm__Result *result)
 {
     if (task->shard)
         g_queue_remove(&task->shard->tasks, task);
+    schedule_sending(protocol, task->shard);
     task->shard = NULL;
     if (task->unwanted) {
         forget(protocol, task);
@@ -272,6 +286,7 @@ void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t id, const char *fai
     if (!task)
         return;
     task->uploading = false;
+    schedule_sending(protocol, NULL);
     if (!failure)
         return;
 

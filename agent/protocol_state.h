@@ -14,6 +14,7 @@ typedef struct {
     } state;
     size_t slot;
     bool stopping;
+    guint n_held_back; /* results that wait to be sent with later ones */
     bool is_blocked;
     bool is_leased;  /* it holds a `farm:` lock, and no lease has ended under it */
     char *stash_key; /* may be NULL */
@@ -51,6 +52,8 @@ struct FarmProtocol {
     int64_t lease_end_ms;
     GArray *unheard_ms; /* when each message from `first_unheard` on was sent */
     uint64_t first_unheard;
+
+    int64_t results_due_ms; /* INT64_MAX while there are none to send */
 
     bool leaving, told_leaving, told_gone;
     int64_t exit_at_ms; /* 0 until the last shard has ended */

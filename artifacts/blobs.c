@@ -112,6 +112,14 @@ bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob
     return move_in(blobs, path, blob->digest, error);
 }
 
+bool farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
+                              FarmBlobCheck *check, GError **error)
+{
+    return check && farm_blob_check_confirms(check, blob)
+               ? move_in(blobs, path, blob->digest, error)
+               : farm_blobs_adopt(blobs, path, blob, error);
+}
+
 bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,
                      GError **error)
 {

@@ -1,7 +1,7 @@
 /* A folder of packed blobs, each stored once under its digest. Safe across threads and processes:
  * a blob appears whole or not at all. */
 #pragma once
-#include "artifacts/pack.h"
+#include "artifacts/check.h"
 #include "artifacts/records.h"
 
 typedef struct FarmBlobs FarmBlobs;
@@ -27,6 +27,10 @@ int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error);
 /* Checks a packed file on the same file system against `blob` and moves it in. A file that fails
  * the check is removed. */
 bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error);
+
+/* The same, but quicker by what `check`, which may be NULL, has read of that file. */
+bool farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
+                              FarmBlobCheck *check, GError **error);
 
 /* Passes the plain bytes to the sink, from the message itself if it holds them. Damage may only
  * show at the end, as FARM_ERROR_CORRUPT; a scratch store then drops its copy. */

@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmUnpacker, farm_unpacker_free)
 /* A sink for packed bytes, whose `user` is the unpacker. Damage is FARM_ERROR_CORRUPT. */
 bool farm_unpacker_write(const void *data, size_t size, void *unpacker, GError **error);
 bool farm_unpacker_finish(FarmUnpacker *unpacker, GError **error);
+/* The same for one that did not know what to expect. */
+bool farm_unpacker_finish_as(FarmUnpacker *unpacker, const Farm__Blob *expected, GError **error);
 
 /* Unpacks and checks a blob that travelled in place. */
 bool farm_unpack_in_place(const Farm__Blob *blob, FarmSink plain_sink, void *user, GError **error);

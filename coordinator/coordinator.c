@@ -122,6 +122,7 @@ static void daemon_clear(FarmDaemon *daemon)
     /* The lane's jobs may hand work to the pool, and the pool's may end a turn. */
     farm_workers_free(daemon->lane);
     farm_workers_free(daemon->pool);
+    farm_daemon_drop_checks(daemon);
     farm_server_free(daemon->server);
     farm_scheduler_free(daemon->scheduler);
     farm_store_close(daemon->store);

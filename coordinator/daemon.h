@@ -29,6 +29,7 @@ typedef struct {
     FarmBlobs *blobs;
     FarmWorkers *lane; /* reads and appends, in order */
     FarmWorkers *pool; /* checking and flushing */
+    GQueue checks;     /* of large uploads, the least recently grown first */
 } FarmDaemon;
 
 /* Whom to answer. */
@@ -90,6 +91,12 @@ FARM_HANDLER(farm_handle_find_run);
 void farm_daemon_answer_followers(FarmDaemon *daemon);
 FARM_HANDLER(farm_handle_follow);
 FARM_HANDLER(farm_handle_page);
+
+/* checks.c */
+void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, uint64_t offset, size_t size);
+/* NULL if the upload has none. */
+FarmBlobCheck *farm_daemon_take_check(FarmDaemon *daemon, const char *path);
+void farm_daemon_drop_checks(FarmDaemon *daemon);
 
 /* transfers.c */
 bool farm_daemon_prepare_transfers(FarmDaemon *daemon, GError **error);

@@ -20,6 +20,7 @@ typedef struct {
     FarmCaller caller;
     Farm__Request *request;
     Farm__Reply *reply;
+    FarmBlobCheck *check;
     GError *error;
 } Transfer;
 
@@ -70,7 +71,9 @@ static void remove_file(void *path)
 
 void farm_daemon_drop_live_log(FarmDaemon *daemon, uint64_t task)
 {
-    farm_workers_run(daemon->lane, remove_file, NULL, live_log_path(daemon, task));
+    char *path = live_log_path(daemon, task);
+    farm_blob_check_unref(farm_daemon_take_check(daemon, path));
+    farm_workers_run(daemon->lane, remove_file, NULL, path);
 }
 
 static Transfer *transfer_new(FarmDaemon *daemon, const FarmCaller *caller, Farm__Request **request,
@@ -97,6 +100,7 @@ static void answer(void *job)
 
     farm_message_free(transfer->request);
     farm_message_free(transfer->reply);
+    farm_blob_check_unref(transfer->check);
     g_clear_error(&transfer->error);
     g_free(transfer);
 }
@@ -178,7 +182,8 @@ static void seal(void *job)
     const Farm__Blob *blob = transfer->request->put->blob;
     g_autofree char *path = put_path(transfer);
     /* The same upload may have been sealed for a connection that was cut. */
-    if (!farm_blobs_adopt(transfer->daemon->blobs, path, blob, &transfer->error) &&
+    if (!farm_blobs_adopt_checked(transfer->daemon->blobs, path, blob, transfer->check,
+                                  &transfer->error) &&
         farm_blobs_has(transfer->daemon->blobs, blob->digest))
         g_clear_error(&transfer->error);
 }
@@ -186,10 +191,15 @@ static void seal(void *job)
 static void after_append(void *job)
 {
     Transfer *transfer = job;
-    if (transfer->error || !transfer->request->put->last)
+    const Farm__PutRequest *put = transfer->request->put;
+    g_autofree char *path = put_path(transfer);
+    if (transfer->error || !put->last) {
+        farm_daemon_check_growth(transfer->daemon, path, put->offset, put->data.len);
         answer(transfer);
-    else
+    } else {
+        transfer->check = farm_daemon_take_check(transfer->daemon, path);
         farm_workers_run(transfer->daemon->pool, seal, answer, transfer);
+    }
 }
 
 FARM_HANDLER(farm_handle_put)

@@ -7,11 +7,6 @@
 
 #define NEVER UINT64_MAX
 
-enum {
-    /* A further shard must get work worth this part of its setup. */
-    WORTHWHILE_DIVISOR = 4,
-};
-
 typedef struct {
     const Farm__Host *record;
     uint64_t *free_at_us; /* for each slot, sorted */
@@ -171,7 +166,7 @@ static void place_cell(Farm *farm, FarmCellEstimate *cell, uint64_t ready_us)
         uint64_t set_up_us = host ? host->offer_us + cell->setup_us : NEVER;
         if (!shard || (host && set_up_us < shard->end_us &&
                        MAX(share_us(shards, set_up_us, remaining_us), (double)work->duration_us) *
-                               WORTHWHILE_DIVISOR >=
+                               FARM_SETUP_PER_LEAST_WORK >=
                            (double)cell->setup_us)) {
             shard = open_shard(farm, cell, shards, host);
             update_offers(farm, cell->recipe, ready_us);

@@ -9,9 +9,28 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool is_empty(const char *folder)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    return listing && !g_dir_read_name(listing);
+}
+
+static bool is_as_new(const FarmTask *task)
+{
+    const struct stat *made = &task->new_out_folder;
+    struct stat now;
+    return lstat(task->out_folder, &now) == 0 && now.st_ino == made->st_ino &&
+           now.st_mode == made->st_mode && now.st_uid == made->st_uid &&
+           now.st_gid == made->st_gid && is_empty(task->out_folder);
+}
+
 static bool add_out_folder(const FarmTask *task, FarmTreeBuilder *builder, GError **error)
 {
-    /* The usual, empty folder costs one call this way; and the unit may have removed it. */
+    /* Making and removing a folder costs a tenth as much as running a short unit. */
+    if (is_as_new(task)) {
+        task->slot->spare_out_folder = g_strdup(task->out_folder);
+        return true;
+    }
     if (rmdir(task->out_folder) == 0 || errno == ENOENT)
         return true;
     if (errno == ENOTDIR)

@@ -30,7 +30,7 @@ typedef struct {
     FarmMasking to_log[2];
     int64_t started_us;
     pid_t pid;
-    bool exited;
+    bool exited, has_large_pipe;
     int status;
 } Running;
 
@@ -91,6 +91,10 @@ static size_t carry_output(Running *running)
             farm_close(&running->pipes[i].fd);
             continue;
         }
+        /* A unit that fills its pipe would stall each time we compress. */
+        if (size == sizeof buffer && !running->has_large_pipe)
+            fcntl(running->pipes[i].fd, F_SETPIPE_SZ, LARGEST_PIPE_BYTES);
+        running->has_large_pipe |= size == sizeof buffer;
         farm_masking_feed(&running->to_log[i], buffer, size);
         if (i == 0 && command->read)
             command->read(command->reader, buffer, size);

@@ -9,6 +9,7 @@
 #include "agent/supervisor/mask.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 
 typedef struct {
     const char *home;
@@ -28,6 +29,7 @@ typedef struct {
     FarmKeep *keep;
     char *in_folder;
     char *workspace;
+    char *spare_out_folder; /* the last unit's, if that left it as new */
     GQueue assignments;
     bool is_leased; /* it holds a `farm:` lock */
     bool closing, stopping;
@@ -140,6 +142,7 @@ typedef struct {
     FarmBlobs *blobs;
     FarmTaskLog *log;
     char *out_folder;
+    struct stat new_out_folder;
     GStrv env;
     GError *fault; /* the first */
 } FarmTask;

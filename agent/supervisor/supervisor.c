@@ -57,6 +57,7 @@ G_GNUC_NORETURN static void become_runner(FarmSlot *slot, pid_t supervisor)
     farm_close(&slot->setup_output);
     slot->written_by_units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     run_assignments(slot);
+    g_free(slot->spare_out_folder);
     exit(0);
 }
 

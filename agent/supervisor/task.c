@@ -8,6 +8,7 @@
 #include "shard/listing.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 Farm__Result *farm_result_new(uint64_t task, Farm__Result__Ending ending)
 {
@@ -47,7 +48,12 @@ static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assig
                        .log = farm_task_log_new(slot, id),
                        .out_folder = g_strdup_printf("%s/out-%" PRIu64, slot->folder, id)};
     task->env = farm_environment_new(slot, assignment, task->out_folder);
-    return farm_make_folder(task->out_folder, &task->fault);
+    g_autofree char *spare = g_steal_pointer(&slot->spare_out_folder);
+    if (!(spare && rename(spare, task->out_folder) == 0) &&
+        !farm_make_folder(task->out_folder, &task->fault))
+        return false;
+    lstat(task->out_folder, &task->new_out_folder);
+    return true;
 }
 
 static void mask_detail(const FarmMask *mask, char **detail)
@@ -81,7 +87,8 @@ void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment)
     FarmTask task;
     if (begin(&task, slot, assignment->task, assignment))
         farm_attempt_run(&task, assignment, &task.fault);
-    farm_remove_tree(task.out_folder, NULL);
+    if (!slot->spare_out_folder)
+        farm_remove_tree(task.out_folder, NULL);
     g_autoptr(Farm__Result) result = end(&task);
     farm_slot_report(slot, result);
 }

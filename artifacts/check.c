@@ -1,0 +1,71 @@
+#include "artifacts/check.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+struct FarmBlobCheck {
+    GMutex mutex;
+    char *path;
+    int fd;
+    FarmUnpacker *unpacker; /* NULL once it has failed or answered */
+};
+
+FarmBlobCheck *farm_blob_check_new(const char *path)
+{
+    FarmBlobCheck *check = g_atomic_rc_box_new0(FarmBlobCheck);
+    g_mutex_init(&check->mutex);
+    check->path = g_strdup(path);
+    check->fd = -1;
+    check->unpacker = farm_unpacker_new(NULL, NULL, NULL);
+    return check;
+}
+
+FarmBlobCheck *farm_blob_check_ref(FarmBlobCheck *check)
+{
+    return g_atomic_rc_box_acquire(check);
+}
+
+static void check_clear(gpointer data)
+{
+    FarmBlobCheck *check = data;
+    farm_unpacker_free(check->unpacker);
+    farm_close(&check->fd);
+    g_free(check->path);
+    g_mutex_clear(&check->mutex);
+}
+
+void farm_blob_check_unref(FarmBlobCheck *check)
+{
+    if (check)
+        g_atomic_rc_box_release_full(check, check_clear);
+}
+
+static void read_on(FarmBlobCheck *check)
+{
+    if (check->unpacker && check->fd < 0)
+        check->fd = open(check->path, O_RDONLY | O_CLOEXEC);
+    if (check->unpacker && !farm_file_read(&(FarmFile){check->fd, check->path}, farm_unpacker_write,
+                                           check->unpacker, NULL))
+        g_clear_pointer(&check->unpacker, farm_unpacker_free);
+}
+
+void farm_blob_check_catch_up(FarmBlobCheck *check)
+{
+    g_mutex_lock(&check->mutex);
+    read_on(check);
+    sync_file_range(check->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    g_mutex_unlock(&check->mutex);
+}
+
+bool farm_blob_check_confirms(FarmBlobCheck *check, const Farm__Blob *blob)
+{
+    g_mutex_lock(&check->mutex);
+    read_on(check);
+    struct stat read, named;
+    bool confirms = check->unpacker && fstat(check->fd, &read) == 0 &&
+                    stat(check->path, &named) == 0 && read.st_ino == named.st_ino &&
+                    farm_unpacker_finish_as(check->unpacker, blob, NULL);
+    g_clear_pointer(&check->unpacker, farm_unpacker_free);
+    g_mutex_unlock(&check->mutex);
+    return confirms;
+}

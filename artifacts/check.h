@@ -1,0 +1,14 @@
+/* Checks a packed file while it grows at its end. Safe across threads. */
+#pragma once
+#include "artifacts/pack.h"
+
+typedef struct FarmBlobCheck FarmBlobCheck;
+
+FarmBlobCheck *farm_blob_check_new(const char *path);
+FarmBlobCheck *farm_blob_check_ref(FarmBlobCheck *check);
+void farm_blob_check_unref(FarmBlobCheck *check);
+
+/* Reads what has been added, and starts writing it to disk. */
+void farm_blob_check_catch_up(FarmBlobCheck *check);
+/* Whether the file that is at the path now is the blob. It can be asked once. */
+bool farm_blob_check_confirms(FarmBlobCheck *check, const Farm__Blob *blob);
