@@ -103,21 +103,29 @@ static bool unpack_file(const char *path, const Farm__Blob *blob, FarmSink sink,
            farm_unpacker_finish(unpacker, error);
 }
 
-bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error)
+static char *check_whole(const char *path, const Farm__Blob *blob, GError **error)
 {
-    if (!unpack_file(path, blob, NULL, NULL, error)) {
-        unlink(path);
-        return false;
-    }
-    return move_in(blobs, path, blob->digest, error);
+    g_autoptr(FarmUnpacker) unpacker = farm_unpacker_new(blob, NULL, NULL);
+    if (farm_read_path(path, farm_unpacker_write, unpacker, error) &&
+        farm_unpacker_finish(unpacker, error))
+        return g_strdup(farm_unpacker_digest(unpacker));
+    unlink(path);
+    return NULL;
 }
 
-bool farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
-                              FarmBlobCheck *check, GError **error)
+bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error)
 {
-    return check && farm_blob_check_confirms(check, blob)
-               ? move_in(blobs, path, blob->digest, error)
-               : farm_blobs_adopt(blobs, path, blob, error);
+    g_autofree char *digest = farm_blobs_adopt_checked(blobs, path, blob, NULL, error);
+    return digest != NULL;
+}
+
+char *farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
+                               FarmBlobCheck *check, GError **error)
+{
+    g_autofree char *digest = check ? farm_blob_check_finish(check, blob) : NULL;
+    if (!digest)
+        digest = check_whole(path, blob, error);
+    return digest && move_in(blobs, path, digest, error) ? g_steal_pointer(&digest) : NULL;
 }
 
 bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,

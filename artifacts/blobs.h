@@ -28,9 +28,10 @@ int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error);
  * the check is removed. */
 bool farm_blobs_adopt(FarmBlobs *blobs, const char *path, const Farm__Blob *blob, GError **error);
 
-/* The same, but quicker by what `check`, which may be NULL, has read of that file. */
-bool farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
-                              FarmBlobCheck *check, GError **error);
+/* The same, but quicker by what `check`, which may be NULL, has read of that file. Returns the
+ * blob's name, which an unnamed one lacks. */
+char *farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__Blob *blob,
+                               FarmBlobCheck *check, GError **error);
 
 /* Passes the plain bytes to the sink, from the message itself if it holds them. Damage may only
  * show at the end, as FARM_ERROR_CORRUPT; a scratch store then drops its copy. */

@@ -57,7 +57,7 @@ void farm_blob_check_catch_up(FarmBlobCheck *check)
     g_mutex_unlock(&check->mutex);
 }
 
-bool farm_blob_check_confirms(FarmBlobCheck *check, const Farm__Blob *blob)
+char *farm_blob_check_finish(FarmBlobCheck *check, const Farm__Blob *blob)
 {
     g_mutex_lock(&check->mutex);
     read_on(check);
@@ -65,7 +65,8 @@ bool farm_blob_check_confirms(FarmBlobCheck *check, const Farm__Blob *blob)
     bool confirms = check->unpacker && fstat(check->fd, &read) == 0 &&
                     stat(check->path, &named) == 0 && read.st_ino == named.st_ino &&
                     farm_unpacker_finish_as(check->unpacker, blob, NULL);
+    char *digest = confirms ? g_strdup(farm_unpacker_digest(check->unpacker)) : NULL;
     g_clear_pointer(&check->unpacker, farm_unpacker_free);
     g_mutex_unlock(&check->mutex);
-    return confirms;
+    return digest;
 }

@@ -10,5 +10,6 @@ void farm_blob_check_unref(FarmBlobCheck *check);
 
 /* Reads what has been added, and starts writing it to disk. */
 void farm_blob_check_catch_up(FarmBlobCheck *check);
-/* Whether the file that is at the path now is the blob. It can be asked once. */
-bool farm_blob_check_confirms(FarmBlobCheck *check, const Farm__Blob *blob);
+/* The SHA-256 of the plain bytes if the file that is at the path now is the blob, or else NULL. It
+ * can be asked once. */
+char *farm_blob_check_finish(FarmBlobCheck *check, const Farm__Blob *blob);

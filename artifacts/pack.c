@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 enum {
-    /* It packs logs as small as level 3 does, in two thirds of the time. */
+    /* It packs logs nearly as small as level 3 does, and sooner. */
     LEVEL = 1,
     MAX_WINDOW_LOG = 23, /* a peer cannot make us allocate more than this for a stream */
     BUFFER_BYTES = 64 * 1024,
@@ -14,8 +14,8 @@ struct FarmPacker {
     FarmSink sink;
     void *user;
     ZSTD_CCtx *zstd;
-    EVP_MD_CTX *hash;
-    uint64_t plain_bytes;
+    EVP_MD_CTX *hash, *packed_hash; /* the second only if it may end unnamed */
+    uint64_t plain_bytes, named_bytes;
     /* The start of the stream waits here: if that is all, zstd sizes its tables to fit. */
     GByteArray *head;
 };
@@ -25,7 +25,8 @@ struct FarmUnpacker {
     FarmSink sink;
     void *user;
     ZSTD_DCtx *zstd;
-    EVP_MD_CTX *hash;
+    EVP_MD_CTX *hash, *packed_hash; /* the second only if the blob may be unnamed */
+    char *digest;
     uint64_t plain_bytes;
     bool frame_ended;
 };
@@ -60,7 +61,14 @@ FarmPacker *farm_packer_new(FarmSink packed_sink, void *user)
     packer->user = user;
     packer->hash = hash_new();
     packer->head = g_byte_array_new();
+    packer->named_bytes = UINT64_MAX;
     return packer;
+}
+
+void farm_packer_name_only_up_to(FarmPacker *packer, uint64_t plain_bytes)
+{
+    packer->named_bytes = plain_bytes;
+    packer->packed_hash = hash_new();
 }
 
 void farm_packer_free(FarmPacker *packer)
@@ -69,6 +77,7 @@ void farm_packer_free(FarmPacker *packer)
         return;
     ZSTD_freeCCtx(packer->zstd);
     EVP_MD_CTX_free(packer->hash);
+    EVP_MD_CTX_free(packer->packed_hash);
     g_byte_array_unref(packer->head);
     g_free(packer);
 }
@@ -79,6 +88,8 @@ static bool compress(FarmPacker *packer, const void *data, size_t size, ZSTD_End
     if (!packer->zstd) {
         packer->zstd = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, LEVEL);
+        /* Without the SHA-256 of the plain bytes, this is what guards the packing itself. */
+        ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, packer->packed_hash != NULL);
     }
 
     char buffer[BUFFER_BYTES];
@@ -89,6 +100,8 @@ static bool compress(FarmPacker *packer, const void *data, size_t size, ZSTD_End
         unflushed = ZSTD_compressStream2(packer->zstd, &out, &in, directive);
         if (ZSTD_isError(unflushed))
             return farm_fail(error, FARM_ERROR_IO, "zstd: %s", ZSTD_getErrorName(unflushed));
+        if (packer->packed_hash)
+            EVP_DigestUpdate(packer->packed_hash, buffer, out.pos);
         if (out.pos > 0 && !packer->sink(buffer, out.pos, packer->user, error))
             return false;
     } while (directive == ZSTD_e_continue ? in.pos < in.size : unflushed > 0);
@@ -105,8 +118,9 @@ static bool compress_head(FarmPacker *packer, ZSTD_EndDirective directive, GErro
 bool farm_packer_write(const void *data, size_t size, void *packer, GError **error)
 {
     FarmPacker *self = packer;
-    EVP_DigestUpdate(self->hash, data, size);
     self->plain_bytes += size;
+    if (self->plain_bytes <= self->named_bytes)
+        EVP_DigestUpdate(self->hash, data, size);
     if (!self->sink)
         return true;
     if (self->zstd)
@@ -131,7 +145,8 @@ Farm__Blob *farm_packer_finish(FarmPacker *packer, GError **error)
     if (packer->sink && !compress_head(packer, ZSTD_e_end, error))
         return NULL;
     Farm__Blob *blob = farm_message_new(&farm__blob__descriptor);
-    blob->digest = hash_finish(packer->hash);
+    blob->is_unnamed = packer->plain_bytes > packer->named_bytes;
+    blob->digest = hash_finish(blob->is_unnamed ? packer->packed_hash : packer->hash);
     blob->size = packer->plain_bytes;
     return blob;
 }
@@ -143,6 +158,7 @@ FarmUnpacker *farm_unpacker_new(const Farm__Blob *expected, FarmSink plain_sink,
     unpacker->sink = plain_sink;
     unpacker->user = user;
     unpacker->hash = hash_new();
+    unpacker->packed_hash = !expected || expected->is_unnamed ? hash_new() : NULL;
     unpacker->zstd = ZSTD_createDCtx();
     ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
     return unpacker;
@@ -154,6 +170,8 @@ void farm_unpacker_free(FarmUnpacker *unpacker)
         return;
     ZSTD_freeDCtx(unpacker->zstd);
     EVP_MD_CTX_free(unpacker->hash);
+    EVP_MD_CTX_free(unpacker->packed_hash);
+    g_free(unpacker->digest);
     g_free(unpacker);
 }
 
@@ -170,6 +188,8 @@ bool farm_unpacker_write(const void *data, size_t size, void *unpacker, GError *
     FarmUnpacker *self = unpacker;
     char buffer[BUFFER_BYTES];
     ZSTD_inBuffer in = {data, size, 0};
+    if (self->packed_hash)
+        EVP_DigestUpdate(self->packed_hash, data, size);
     for (bool more_inside = false; in.pos < in.size || more_inside;) {
         ZSTD_outBuffer out = {buffer, sizeof buffer, 0};
         size_t hint = ZSTD_decompressStream(self->zstd, &out, &in);
@@ -192,10 +212,17 @@ bool farm_unpacker_finish(FarmUnpacker *unpacker, GError **error)
 {
     if (!unpacker->frame_ended || unpacker->plain_bytes != unpacker->expected->size)
         return fail_damaged(unpacker, "it is cut short", error);
-    g_autofree char *digest = hash_finish(unpacker->hash);
-    if (!g_str_equal(digest, unpacker->expected->digest))
+    unpacker->digest = hash_finish(unpacker->hash);
+    g_autofree char *packed_digest =
+        unpacker->expected->is_unnamed ? hash_finish(unpacker->packed_hash) : NULL;
+    if (!g_str_equal(packed_digest ? packed_digest : unpacker->digest, unpacker->expected->digest))
         return fail_damaged(unpacker, "its SHA-256 differs", error);
     return true;
+}
+
+const char *farm_unpacker_digest(const FarmUnpacker *unpacker)
+{
+    return unpacker->digest;
 }
 
 bool farm_unpacker_finish_as(FarmUnpacker *unpacker, const Farm__Blob *expected, GError **error)

@@ -11,6 +11,9 @@ FarmPacker *farm_packer_new(FarmSink packed_sink, void *user);
 void farm_packer_free(FarmPacker *packer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmPacker, farm_packer_free)
 
+/* Before the first write: a stream that grows beyond this size ends as an unnamed blob. */
+void farm_packer_name_only_up_to(FarmPacker *packer, uint64_t plain_bytes);
+
 /* A sink for plain bytes, whose `user` is the packer. */
 bool farm_packer_write(const void *data, size_t size, void *packer, GError **error);
 /* Makes all that was written so far readable from what the sink has been given. */
@@ -32,6 +35,9 @@ bool farm_unpacker_write(const void *data, size_t size, void *unpacker, GError *
 bool farm_unpacker_finish(FarmUnpacker *unpacker, GError **error);
 /* The same for one that did not know what to expect. */
 bool farm_unpacker_finish_as(FarmUnpacker *unpacker, const Farm__Blob *expected, GError **error);
+
+/* The SHA-256 of the plain bytes, once it has finished. */
+const char *farm_unpacker_digest(const FarmUnpacker *unpacker);
 
 /* Unpacks and checks a blob that travelled in place. */
 bool farm_unpack_in_place(const Farm__Blob *blob, FarmSink plain_sink, void *user, GError **error);

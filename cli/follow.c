@@ -18,7 +18,7 @@ typedef struct {
     const FarmWatch *watch;
     FarmLive *live;
     uint32_t n_seen;
-    bool wants_cancel, is_absent;
+    bool wants_cancel, is_absent, is_troubled;
 } Following;
 
 int farm_follow_catch_signals(void)
@@ -82,6 +82,12 @@ static bool step(Following *following, GError **error)
     if (following->is_absent)
         farm_live_note(following->live, "Found", "the coordinator is back");
     following->is_absent = false;
+    if (*progress->trouble && !following->is_troubled) {
+        g_autofree char *text = g_strconcat(
+            "the coordinator cannot store results, and keeps trying: ", progress->trouble, NULL);
+        farm_live_note(following->live, "Stalled", text);
+    }
+    following->is_troubled = *progress->trouble;
     following->n_seen += progress->n_ended;
     farm_live_update(following->live, progress);
     return true;

@@ -4,7 +4,7 @@
 #include "base/each.h"
 
 enum {
-    LARGE_BYTES = 1024 * 1024,
+    LARGE_BYTES = 2 * FARM_CHUNK_BYTES,
     MAX_CHECKS = 16, /* each holds a zstd window */
 };
 

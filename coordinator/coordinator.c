@@ -171,6 +171,7 @@ bool farm_coordinator_serve(const FarmCoordinatorOptions *options, GError **erro
 {
     umask(077);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error, like a full disk */
     farm_raise_file_limit();
     if (!farm_make_home(options->home, error))
         return false;

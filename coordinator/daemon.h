@@ -22,6 +22,7 @@ typedef struct {
     GArray *outbox;
     GQueue followers;
     char *last_store_failure;
+    int64_t store_failed_at_ms;
 
     Farm__Key *admin_key;
     GHashTable *keys; /* Farm__Key by public key: a copy of the table */

@@ -193,6 +193,16 @@ FARM_HANDLER(farm_handle_find_run)
     return reply_with_run(daemon, caller, run, name, error);
 }
 
+static bool name_log(FarmDaemon *daemon, Farm__Result *result, GError **error)
+{
+    g_autofree char *digest = farm_store_log_name(daemon->store, result->task);
+    if (!digest)
+        return farm_fail(error, FARM_ERROR_NOT_FOUND, "its log never arrived");
+    farm_message_set_text(&result->log->digest, digest);
+    result->log->is_unnamed = false;
+    return true;
+}
+
 static void inspect_log(FarmDaemon *daemon, const char *host_id, Farm__Result *result)
 {
     const Farm__Task *task = farm_scheduler_find_task(daemon->scheduler, result->task);
@@ -200,9 +210,14 @@ static void inspect_log(FarmDaemon *daemon, const char *host_id, Farm__Result *r
         return;
 
     g_autoptr(GError) damage = NULL;
-    if (result->log->packed.len == 0) {
+    if (result->log->is_unnamed)
+        name_log(daemon, result, &damage);
+    else if (!farm_blob_is_apart(result->log))
+        farm_unpack_in_place(result->log, NULL, NULL, &damage);
+
+    if (!damage && farm_blob_is_apart(result->log))
         farm_daemon_drop_live_log(daemon, result->task);
-    } else if (!farm_unpack_in_place(result->log, NULL, NULL, &damage)) {
+    if (damage) {
         g_clear_pointer(&result->log, farm_message_free);
         result->ending = FARM__RESULT__ENDING__FAULT;
         farm_message_set_text(&result->detail, damage->message);

@@ -158,6 +158,25 @@ void farm_store_fill_log(FarmStore *store, Farm__Blob *log)
     sqlite3_reset(statement);
 }
 
+void farm_store_save_log_name(FarmStore *store, uint64_t task, const char *digest)
+{
+    farm_db_write(store, "DELETE FROM log_names WHERE NOT (SELECT open FROM tasks WHERE id = task)",
+                  "");
+    farm_db_write(store, "REPLACE INTO log_names VALUES (?, ?)", "is", task, digest);
+}
+
+char *farm_store_log_name(FarmStore *store, uint64_t task)
+{
+    sqlite3_stmt *statement =
+        farm_db_statement(store, "SELECT digest FROM log_names WHERE task = ?");
+    sqlite3_bind_int64(statement, 1, (int64_t)task);
+    char *digest = farm_db_step(store, statement)
+                       ? g_strdup((const char *)sqlite3_column_text(statement, 0))
+                       : NULL;
+    sqlite3_reset(statement);
+    return digest;
+}
+
 /* Each selects the body, the position, and for hosts the id. */
 static const struct {
     const ProtobufCMessageDescriptor *type;

@@ -33,6 +33,10 @@ Farm__Host *farm_store_host(FarmStore *store, const char *id);
 /* A log that travelled in place is stored once, apart from its tasks. This puts it back. */
 void farm_store_fill_log(FarmStore *store, Farm__Blob *log);
 
+/* Keeps the name that an unnamed log was given while its task is open. */
+void farm_store_save_log_name(FarmStore *store, uint64_t task, const char *digest);
+char *farm_store_log_name(FarmStore *store, uint64_t task);
+
 /* What the scheduler's LEARN, `recall` and `recall_all` ask for. */
 void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__Timing *timing,
                       bool is_lower_bound);

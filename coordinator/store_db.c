@@ -22,6 +22,7 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (run, cell, unit)) WITHOUT ROWID;"
     "CREATE TABLE timings (project TEXT, job TEXT, axes TEXT, unit TEXT, us INTEGER NOT NULL,"
     "  is_weight INTEGER NOT NULL, PRIMARY KEY (project, job, axes, unit)) WITHOUT ROWID;"
+    "CREATE TABLE log_names (task INTEGER PRIMARY KEY, digest TEXT NOT NULL);"
     "CREATE TABLE small_logs (digest TEXT NOT NULL UNIQUE, packed BLOB NOT NULL);",
 };
 

@@ -21,6 +21,7 @@ typedef struct {
     Farm__Request *request;
     Farm__Reply *reply;
     FarmBlobCheck *check;
+    char *sealed_digest;
     GError *error;
 } Transfer;
 
@@ -101,6 +102,7 @@ static void answer(void *job)
     farm_message_free(transfer->request);
     farm_message_free(transfer->reply);
     farm_blob_check_unref(transfer->check);
+    g_free(transfer->sealed_digest);
     g_clear_error(&transfer->error);
     g_free(transfer);
 }
@@ -181,11 +183,21 @@ static void seal(void *job)
     Transfer *transfer = job;
     const Farm__Blob *blob = transfer->request->put->blob;
     g_autofree char *path = put_path(transfer);
-    /* The same upload may have been sealed for a connection that was cut. */
-    if (!farm_blobs_adopt_checked(transfer->daemon->blobs, path, blob, transfer->check,
-                                  &transfer->error) &&
-        farm_blobs_has(transfer->daemon->blobs, blob->digest))
-        g_clear_error(&transfer->error);
+    transfer->sealed_digest = farm_blobs_adopt_checked(transfer->daemon->blobs, path, blob,
+                                                       transfer->check, &transfer->error);
+    /* The same upload may have been sealed for a connection that was cut. Its sender then finds it
+     * stored, or, not knowing its name, sends it again. */
+    if (farm_error_is(transfer->error, FARM_ERROR_NOT_FOUND))
+        transfer->error->code = FARM_ERROR_IO;
+}
+
+static void after_sealing(void *job)
+{
+    Transfer *transfer = job;
+    const Farm__PutRequest *put = transfer->request->put;
+    if (transfer->sealed_digest && put->blob->is_unnamed)
+        farm_store_save_log_name(transfer->daemon->store, put->task, transfer->sealed_digest);
+    answer(transfer);
 }
 
 static void after_append(void *job)
@@ -198,7 +210,7 @@ static void after_append(void *job)
         answer(transfer);
     } else {
         transfer->check = farm_daemon_take_check(transfer->daemon, path);
-        farm_workers_run(transfer->daemon->pool, seal, answer, transfer);
+        farm_workers_run(transfer->daemon->pool, seal, after_sealing, transfer);
     }
 }
 

@@ -126,7 +126,8 @@ static void abandon_turn(FarmDaemon *daemon, const GError *failure)
     if (g_strcmp0(daemon->last_store_failure, failure->message) != 0)
         farm_log("nothing can be stored: %s", failure->message);
     g_free(daemon->last_store_failure);
-    daemon->last_store_failure = g_strdup(failure->message);
+    daemon->last_store_failure = g_utf8_make_valid(failure->message, -1);
+    daemon->store_failed_at_ms = farm_now_ms();
 
     g_autoptr(GArray) unsent = g_steal_pointer(&daemon->outbox);
     daemon->outbox = farm_daemon_outbox_new();

@@ -7,6 +7,8 @@
 
 enum {
     FLUSH_AFTER_MS = 100,
+    FLUSH_AFTER_BYTES = 2 * FARM_CHUNK_BYTES, /* so that sending keeps up with packing */
+    NAMED_BYTES = 4 * 1024 * 1024,
 };
 
 struct FarmTaskLog {
@@ -17,6 +19,7 @@ struct FarmTaskLog {
     char *path;
     int fd;
     int64_t flush_at_ms;
+    size_t unreported_bytes; /* packed */
     GError *failure;
 };
 
@@ -56,6 +59,9 @@ static bool move_to_file(FarmTaskLog *log, GError **error)
 static bool take_packed(const void *data, size_t size, void *user, GError **error)
 {
     FarmTaskLog *log = user;
+    log->unreported_bytes += size;
+    if (log->unreported_bytes >= FLUSH_AFTER_BYTES)
+        log->flush_at_ms = 0;
     if (log->path)
         return farm_file_write(data, size, &(FarmFile){log->fd, log->path}, error);
     g_byte_array_append(log->held, data, size);
@@ -66,6 +72,7 @@ void farm_task_log_write(FarmTaskLog *log, const void *data, size_t size)
 {
     if (!log->packer) {
         log->packer = farm_packer_new(take_packed, log);
+        farm_packer_name_only_up_to(log->packer, NAMED_BYTES);
         log->held = g_byte_array_new();
     }
     if (log->flush_at_ms == INT64_MAX)
@@ -81,6 +88,7 @@ int64_t farm_task_log_flush_if_due(FarmTaskLog *log)
     if (!log->failure && move_to_file(log, &log->failure) &&
         farm_packer_flush(log->packer, &log->failure))
         farm_slot_report_log_growth(log->task);
+    log->unreported_bytes = 0;
     return log->flush_at_ms = INT64_MAX;
 }
 

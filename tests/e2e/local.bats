@@ -139,6 +139,19 @@ EOF
     assert_equal "$(sqlite3 "$FARM_HOME/farm.db" 'PRAGMA user_version')" 999
 }
 
+@test "a coordinator that cannot store a result says so, and loses nothing" {
+    job_file <<<'jobs: {t: {run: gate t; echo hi}}'
+    start run farm run
+    reached t
+    coordinator=$(processes_like '^farm coordinator')
+    prlimit --pid "$coordinator" --fsize=1:unlimited
+    open_gate t
+    logged run 'cannot store results.*farm.db'
+    prlimit --pid "$coordinator" --fsize=unlimited
+    finish run
+    assert_equal "$status $(farm logs last t) $(wc -l <"$GATES/t.reached")" "0 hi 1"
+}
+
 @test "listings longer than a page come back whole" {
     job_file <<<'jobs: {t: {list: seq 2500, run: test "$1" != 2222}}'
     exits 1 farm run --json

@@ -40,7 +40,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 }
 
 @test "logs come back byte for byte" {
-    head -c 3000000 /dev/urandom >noise
+    head -c 9000000 /dev/urandom >noise
     printf 'a\0b\r\n\033[31m\xff no newline' >small
     : >nothing
     job_file <<<'jobs: {t: {units: [noise, small, nothing], run: cat "$1"}}'
@@ -81,6 +81,13 @@ EOF
     seq 199999 | zstd >"$stored"
     exits 2 farm logs last a
     assert_contains "$stderr" "$digest"
+}
+
+@test "a long log is named by the coordinator, and stored once" {
+    job_file <<<'jobs: {t: {units: [a, b], run: seq 2000000}}'
+    exits 0 farm run
+    assert_equal "$(find "$FARM_HOME" -type f -size +100k ! -name 'farm.db*' -printf '%f\n')" \
+        "$(seq 2000000 | sha256sum | cut -d' ' -f1)"
 }
 
 @test "artifacts come from FARM_OUT and from the globs, each unit's in its own folder" {
