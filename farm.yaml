@@ -1,17 +1,22 @@
 # farm's own tests. `./dev test` runs the same ones without farm, and installs what they need.
-x-built: &built
-  setup: cmake -G Ninja -B build && ninja -C build
+x-test: &test
+  after: build
   timeout: 15m
 
 jobs:
+  build:
+    run: cmake -G Ninja -B build && ninja -C build
+    keep: build
+    artifacts: [build/bin, build/tests/*_test]
   unit:
-    <<: *built
+    <<: *test
     files: tests/unit/*_test.c
-    run: '"build/tests/$(basename "$1" .c)"'
+    run: '"$FARM_IN/build/build/tests/$(basename "$1" .c)"'
     env: {CMOCKA_MESSAGE_OUTPUT: xml, CMOCKA_XML_FILE: $FARM_OUT/%g.xml}
     format: junit
   e2e:
-    <<: *built
+    <<: *test
     files: tests/e2e/*.bats
     run: bats --tap --print-output-on-failure "$1"
+    env: {TEST_BUILD: $FARM_IN/build/build}
     format: tap
