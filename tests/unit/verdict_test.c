@@ -17,7 +17,8 @@ static const struct task_row {
     const char *format;
     bool require_run;
 } task_rows[] = {
-    {"stopped is cancelled", "cancelled", "it was stopped on its host", ENDING(STOPPED), .cases.fail = 1},
+    {"stopped is cancelled", "cancelled", "it was stopped on its host", ENDING(STOPPED),
+     .cases.fail = 1},
     {"a lost host is the farm's error", "error", "DETAIL", ENDING(LOST), .cases.fail = 1},
     {"so is a fault, though all passed", "error", "DETAIL", ENDING(FAULT), .cases.pass = 1},
     {"so is an unknown ending", "error", "DETAIL", .ending = 99, .cases.pass = 1},
