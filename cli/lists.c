@@ -181,7 +181,8 @@ static bool set_drained(FarmSession *session, char *name, bool drained, GError *
     g_autoptr(Farm__Reply) reply = farm_client_call(
         session->client, &FARM_REQUEST(DRAIN, drain, &drain), FARM__REPLY__BODY_DONE, error);
     if (reply && drained)
-        fprintf(stderr, "%s finishes the units that it is running, and takes no more.\n", name);
+        fprintf(stderr, "%s finishes the units and groups that it has begun, and takes no more.\n",
+                name);
     else if (reply)
         fprintf(stderr, "%s may take work again.\n", name);
     return reply != NULL;
@@ -194,7 +195,7 @@ int farm_cli_hosts(char **args, GError **error)
         .operands = "[drain NAME | resume NAME]",
         .summary = "Lists the farm's hosts, with their state, their busy slots and their labels.",
         .details =
-            "`drain` lets a host finish the units that it is running, and gives it no more until\n"
+            "`drain` lets a host finish the units and groups that it has begun, and no more until\n"
             "`resume`, even if it or the coordinator restarts. It is idle once BUSY shows 0.\n"
             "Both need the admin role.\n\n"
             "A host that has left, or whose lease has run out, is `lost` until it returns.\n"

@@ -277,6 +277,8 @@ static bool check_only(const FarmProject *project, const char *pattern, GError *
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < project->cells->len; i++) {
         const FarmPlannedCell *cell = project->cells->pdata[i];
+        if (cell->recipe->is_implied)
+            continue;
         if (cell->units->len == 0 && (*cell->recipe->list || cell->recipe->n_files > 0))
             return true;
         for (guint j = 0; j < cell->units->len; j++) {

@@ -37,9 +37,10 @@ void farm_store_fill_log(FarmStore *store, Farm__Blob *log);
 void farm_store_save_log_name(FarmStore *store, uint64_t task, const char *digest);
 char *farm_store_log_name(FarmStore *store, uint64_t task);
 
-/* What the scheduler's LEARN, `recall` and `recall_all` ask for. */
+/* What the scheduler's LEARN, FORGET, `recall` and `recall_all` ask for. */
 void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__Timing *timing,
                       bool is_lower_bound);
+void farm_store_forget(FarmStore *store, const FarmSubject *subject);
 uint64_t farm_store_recall(FarmStore *store, const FarmSubject *subject, const char *unit);
 uint64_t farm_store_recall_all(FarmStore *store, const FarmSubject *subject, int64_t *n_units);
 

@@ -21,7 +21,8 @@ static const char *const migrations[] = {
     "CREATE TABLE outputs (run INTEGER, cell INTEGER, unit INTEGER, body BLOB NOT NULL,"
     "  PRIMARY KEY (run, cell, unit)) WITHOUT ROWID;"
     "CREATE TABLE timings (project TEXT, job TEXT, axes TEXT, unit TEXT, us INTEGER NOT NULL,"
-    "  is_weight INTEGER NOT NULL, PRIMARY KEY (project, job, axes, unit)) WITHOUT ROWID;"
+    "  is_weight INTEGER NOT NULL, run INTEGER NOT NULL,"
+    "  PRIMARY KEY (project, job, axes, unit)) WITHOUT ROWID;"
     "CREATE TABLE log_names (task INTEGER PRIMARY KEY, digest TEXT NOT NULL);"
     "CREATE TABLE small_logs (digest TEXT NOT NULL UNIQUE, packed BLOB NOT NULL);",
 };

@@ -7,12 +7,13 @@ static void save_timing(FarmStore *store, const FarmSubject *subject, const char
 {
     /* The mean of the old figure and the new follows a change within a few runs. */
     farm_db_write(store,
-                  "INSERT INTO timings VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
-                  " ON CONFLICT DO UPDATE SET is_weight = ?6,"
+                  "INSERT INTO timings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?8)"
+                  " ON CONFLICT DO UPDATE SET is_weight = ?6, run = max(run, ?8),"
                   " us = max(iif(is_weight, ?5, (us + ?5) / 2), iif(?7, us, 0))"
                   " WHERE is_weight OR NOT ?6",
-                  "ssssiii", subject->project, subject->job, axes, timing->unit,
-                  timing->duration_us, (uint64_t)timing->is_weight, (uint64_t)is_lower_bound);
+                  "ssssiiii", subject->project, subject->job, axes, timing->unit,
+                  timing->duration_us, (uint64_t)timing->is_weight, (uint64_t)is_lower_bound,
+                  subject->run);
 }
 
 void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__Timing *timing,
@@ -21,6 +22,17 @@ void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__
     save_timing(store, subject, "", timing, is_lower_bound);
     if (*subject->axes && !timing->is_weight)
         save_timing(store, subject, subject->axes, timing, is_lower_bound);
+}
+
+/* The job keeps a unit for as long as any of its cells has it. */
+void farm_store_forget(FarmStore *store, const FarmSubject *subject)
+{
+    farm_db_write(store,
+                  "DELETE FROM timings"
+                  " WHERE project = ?1 AND job = ?2 AND axes = ?3 AND unit > '' AND run < ?4"
+                  " AND (?3 > '' OR unit NOT IN"
+                  "   (SELECT unit FROM timings WHERE project = ?1 AND job = ?2 AND axes > ''))",
+                  "sssi", subject->project, subject->job, subject->axes, subject->run);
 }
 
 static sqlite3_stmt *ask_about(FarmStore *store, const char *sql, const FarmSubject *subject)
@@ -48,7 +60,8 @@ uint64_t farm_store_recall(FarmStore *store, const FarmSubject *subject, const c
     uint64_t us = recall_exactly(store, subject, unit);
     return us || !*subject->axes
                ? us
-               : recall_exactly(store, &(FarmSubject){subject->project, subject->job, ""}, unit);
+               : recall_exactly(store, &(FarmSubject){subject->project, subject->job, .axes = ""},
+                                unit);
 }
 
 static uint64_t sum_up(FarmStore *store, const FarmSubject *subject, int64_t *n_units)
@@ -69,7 +82,7 @@ uint64_t farm_store_recall_all(FarmStore *store, const FarmSubject *subject, int
     uint64_t us = sum_up(store, subject, n_units);
     return us || !*subject->axes
                ? us
-               : sum_up(store, &(FarmSubject){subject->project, subject->job, ""}, n_units);
+               : sum_up(store, &(FarmSubject){subject->project, subject->job, .axes = ""}, n_units);
 }
 
 void farm_store_each_timing(FarmStore *store, const Farm__PageRequest *filter, FarmVisitor visit,
@@ -79,7 +92,7 @@ void farm_store_each_timing(FarmStore *store, const Farm__PageRequest *filter, F
         ask_about(store,
                   "SELECT unit, us, is_weight FROM timings"
                   " WHERE project = ? AND job = ? AND axes = ? ORDER BY unit LIMIT -1 OFFSET ?",
-                  &(FarmSubject){filter->project, filter->job, filter->axes});
+                  &(FarmSubject){filter->project, filter->job, .axes = filter->axes});
     sqlite3_bind_int64(statement, 4, (int64_t)filter->after);
     for (uint64_t position = filter->after + 1; farm_db_step(store, statement); position++) {
         Farm__Timing *timing = farm_message_new(&farm__timing__descriptor);

@@ -72,6 +72,9 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_LEARN:
         farm_store_learn(daemon->store, effect->subject, effect->timing, effect->is_lower_bound);
         break;
+    case FARM_EFFECT_FORGET:
+        farm_store_forget(daemon->store, effect->subject);
+        break;
     case FARM_EFFECT_READ_LISTING:
         farm_daemon_read_listing(daemon, effect->result);
         break;

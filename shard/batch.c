@@ -43,10 +43,13 @@ static Attribution weigh_shares(const Farm__Recipe *recipe, const Farm__Result *
         stray.flaky -= own->flaky;
         stray.skip -= own->skip;
     }
-    /* Result lines promise no end, so another unit may have died after its last one. */
-    bool proves_end = !g_str_equal(recipe->format, "result-lines");
+    /* One unit's failed case may hide another's bad exit. That is ruled out as far as can be if the
+     * report is known to be whole and the code says just "tests failed". With retries, even that
+     * will not do: the failure may go away, and leave the run green. */
+    bool is_plain_failure = whole->code == (g_str_equal(recipe->format, "cargo") ? 101 : 1) &&
+                            !g_str_equal(recipe->format, "result-lines") && recipe->retries == 0;
     return (Attribution){stray.fail || stray.flaky || (stray.skip && recipe->require_run),
-                         whole->code == 0 || (proves_end && n_failed > stray.fail)};
+                         whole->code == 0 || (is_plain_failure && n_failed > stray.fail)};
 }
 
 /* Returns whether the report decides the unit. */
@@ -103,6 +106,8 @@ bool farm_batch_judge(const Farm__Recipe *recipe, const Farm__Result *whole, Far
         /* Cases that found no unit are shown once, with the first. */
         if (i > 0 && whole->n_shares != n_parts)
             part->result.cases = NULL;
+        if (i > 0 && whole->n_shares != n_parts && !g_str_equal(recipe->format, "exit"))
+            part->result.case_counts = NULL;
         if (is_shared_out && judge_share(recipe, whole->shares[i], &attribution, part)) {
             has_culprit |=
                 part->verdict != FARM__VERDICT__PASS && part->verdict != FARM__VERDICT__SKIP;
@@ -113,6 +118,9 @@ bool farm_batch_judge(const Farm__Recipe *recipe, const Farm__Result *whole, Far
         part->reason = is_common ? g_strdup(reason)
                                  : g_strdup_printf("a batch of %zu left it undecided%s%s", n_parts,
                                                    reason ? ": " : "", reason ? reason : "");
+        if (!part->reason && !g_str_equal(recipe->format, "exit"))
+            part->reason = g_strdup_printf(
+                "in a batch of %zu, whose report does not tell its units apart", n_parts);
         if (part->undecided && verdict != FARM__VERDICT__FAIL)
             part->verdict = FARM__VERDICT__ERROR;
     }

@@ -156,7 +156,8 @@ typedef struct {
     const FarmJob *job;
     FarmCellFilter *picked;   /* by --set */
     FarmCellFilter *narrowed; /* likewise, but by the values that this job has */
-    uint32_t places[];        /* for each cell: 0 if it is not in the run */
+    bool is_chosen;
+    uint32_t places[]; /* for each cell: 0 if it is not in the run */
 } Candidate;
 
 static Candidate *candidate_new(const FarmJob *job, const GPtrArray *picks)
@@ -220,7 +221,8 @@ static bool admit_chosen(const GPtrArray *candidates, GPtrArray *chosen, const F
     bool has_cell = false;
     for (size_t i = 0; i < candidates->len; i++) {
         Candidate *candidate = candidates->pdata[i];
-        if (!g_ptr_array_find(chosen, candidate->job, NULL))
+        candidate->is_chosen = g_ptr_array_find(chosen, candidate->job, NULL);
+        if (!candidate->is_chosen)
             continue;
         g_autoptr(GArray) cells = cells_of(candidate->job, candidate->picked, NULL);
         if (cells->len == 0 && names_jobs(choice))
@@ -260,7 +262,8 @@ static void add_cell(GArray *cells, const GPtrArray *candidates, size_t index, s
 {
     Candidate *candidate = candidates->pdata[index];
     const FarmJob *job = candidate->job;
-    FarmChosenCell chosen = {job, cell, g_array_new(FALSE, FALSE, sizeof(uint32_t)), false};
+    FarmChosenCell chosen = {job, cell, g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                             .is_implied = !candidate->is_chosen};
     for (size_t i = 0; job->after[cell]->len > 0 && i < index; i++) {
         const Candidate *other = candidates->pdata[i];
         g_autoptr(GArray) awaited = awaited_cells(job, cell, other);

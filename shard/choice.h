@@ -7,6 +7,7 @@ typedef struct {
     size_t cell;
     GArray *after; /* uint32_t: the places, from 1, of the cells that it waits for */
     bool is_prerequisite;
+    bool is_implied; /* its job was not chosen */
 } FarmChosenCell;
 
 /* At least one FarmChosenCell, in the order of `jobs`, which holds FarmJob as

@@ -140,6 +140,7 @@ GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice,
         if (!planned)
             return NULL;
         planned->recipe->is_prerequisite = chosen->is_prerequisite;
+        planned->recipe->is_implied = chosen->is_implied;
         planned->recipe->n_after_cells = chosen->after->len;
         planned->recipe->after_cells = g_array_steal(chosen->after, NULL);
         g_ptr_array_add(plan, planned);

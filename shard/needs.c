@@ -118,7 +118,7 @@ static unsigned count_lacks(const Farm__Host *host, const Farm__Recipe *recipe,
             LACKS("the label %s=%s", need->name, need->value);
     }
     if (!recipe->all_slots && recipe->slots > host->slots)
-        LACKS("%u slots", recipe->slots);
+        LACKS("the %u slots that a shard takes (it has %u)", recipe->slots, host->slots);
     if (*recipe->workdir && !has_text(host->workdirs, host->n_workdirs, recipe->workdir))
         LACKS("the workdir '%s'", recipe->workdir);
     for (size_t i = 0; i < recipe->n_secrets; i++)

@@ -23,6 +23,7 @@ typedef struct {
 /* Whose durations are meant: a cell's, or with empty axes a whole job's. */
 typedef struct {
     const char *project, *job, *axes;
+    uint64_t run; /* that speaks of them */
 } FarmSubject;
 
 /* What an effect points to is borrowed for the call. */
@@ -33,6 +34,7 @@ typedef struct {
         FARM_EFFECT_SEND,         /* route, message */
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
         FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
+        FARM_EFFECT_FORGET,       /* subject: the units that only earlier runs had */
     } kind;
     const Farm__Record *record;
     const char *host_id;

@@ -111,7 +111,7 @@ static void add_status(const FarmScreen *screen, GString *line, const Farm__Prog
     else
         farm_screen_text(screen, line, FARM_PLAIN,
                          *progress->waiting ? progress->waiting : "nothing is running");
-    g_string_append(line, done ? ", " : "");
+    g_string_append(line, !done ? "" : progress->n_active ? ", " : "; ");
     farm_screen_counts(screen, line, run->counts);
 
     if (progress->estimate_case == FARM__PROGRESS__ESTIMATE_REMAINING_MS && !run->cancelled &&

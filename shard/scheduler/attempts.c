@@ -112,6 +112,14 @@ static Unit *first_open_member(const Group *group)
     return NULL;
 }
 
+static void warn_of_replay(FarmScheduler *scheduler, const Unit *unit, const Outcome *outcome)
+{
+    g_autofree char *message =
+        g_strdup_printf("'%s' did not pass when its group started over on %s: %s",
+                        unit->record->unit->name, outcome->task->record->host, outcome->reason);
+    farm_sched_warn(scheduler, unit->cell, message, outcome->task->record->id);
+}
+
 static void end_attempt_in_group(FarmScheduler *scheduler, Unit *unit, const Outcome *outcome)
 {
     Shard *shard = outcome->task->shard;
@@ -120,10 +128,16 @@ static void end_attempt_in_group(FarmScheduler *scheduler, Unit *unit, const Out
         judge(scheduler, unit, outcome);
     else if (outcome->lost && group->n_open > 0)
         count_loss(scheduler, first_open_member(group), outcome);
+    else if (outcome->verdict != unit->record->verdict &&
+             (outcome->verdict == FARM__VERDICT__FAIL || outcome->verdict == FARM__VERDICT__ERROR))
+        warn_of_replay(scheduler, unit, outcome);
 
     bool is_busy = outcome->verdict == FARM__VERDICT__BUSY;
     group->next += unit->record->verdict != FARM__VERDICT__NONE;
-    if (is_busy || shard->closing || group->n_open == 0)
+    /* It starts over, so it needs a workspace that its first members have not changed. */
+    if (is_busy)
+        farm_sched_close_shard(scheduler, shard);
+    if (shard->closing || group->n_open == 0)
         farm_sched_release_group(
             scheduler, shard, is_busy && outcome->result->ending == FARM__RESULT__ENDING__EXITED);
 }

@@ -46,7 +46,7 @@ static double fair_share_us(const FarmScheduler *scheduler, const Shard *shard, 
         FARM_EACH (Host, host, &scheduler->hosts)
             if (host->in_session && !host->record->drained && farm_sched_host_fits(host, lane) &&
                 host->record->slots > host->used_slots &&
-                !farm_sched_find_holder(scheduler, cell, host, NULL, NULL))
+                !farm_sched_find_holder(scheduler, cell, host, ANY_HOLDER))
                 n_coming += (host->record->slots - host->used_slots) / shard->slots;
 
     double share_us = work_us / (speed + n_coming) / shard->host->pace;

@@ -78,7 +78,8 @@ static void add_units(FarmScheduler *scheduler, Cell *cell, GPtrArray *units)
     bool is_prerequisite = cell->recipe->is_prerequisite;
     uint32_t n_copies = is_prerequisite ? 1 : MAX(run->submission->repeat, 1);
     for (guint i = 0; i < units->len; i++)
-        if (!is_picked(run, ((Farm__Unit *)units->pdata[i])->name) && !is_prerequisite)
+        if (!cell->recipe->is_implied && !is_picked(run, ((Farm__Unit *)units->pdata[i])->name) &&
+            !is_prerequisite)
             g_clear_pointer(&units->pdata[i], farm_message_free);
 
     for (uint32_t copy = 1; copy <= n_copies; copy++)

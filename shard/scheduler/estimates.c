@@ -27,7 +27,8 @@ int64_t farm_sched_work_us(const Cell *cell, Work work)
 
 static FarmSubject subject_of(const Cell *cell)
 {
-    return (FarmSubject){cell->run->record->submission->project, cell->recipe->job, cell->axes};
+    return (FarmSubject){cell->run->record->submission->project, cell->recipe->job, cell->axes,
+                         cell->record->run};
 }
 
 void farm_sched_recall_cell(const FarmScheduler *scheduler, Cell *cell)
@@ -75,6 +76,7 @@ void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome)
     Shard *shard = outcome->task->shard;
     Cell *cell = shard->cell;
     int64_t us = MAX((int64_t)outcome->result->duration_us, 1);
+    shard->worked_us += us;
     shard->recent_us = shard->recent_us ? (shard->recent_us * 3 + us) / 4 + 1 : us;
     if (record->expected_us == 0) {
         cell->seen_us += us;
@@ -83,6 +85,23 @@ void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome)
     /* A unit that fails early would take longer if it passed. */
     if (outcome->verdict != FARM__VERDICT__ERROR)
         learn(scheduler, cell, record->unit->name, us, outcome->verdict == FARM__VERDICT__FAIL);
+}
+
+void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run)
+{
+    const Farm__Run *record = run->record;
+    if (record->submission->n_only > 0 || record->submission->rerun_of || record->n_problems > 0 ||
+        record->counts->error + record->counts->cancelled > 0 || farm_sched_is_stopping(run))
+        return;
+    for (guint i = 0; i < run->cells->len; i++) {
+        const Cell *next = i + 1 < run->cells->len ? run->cells->pdata[i + 1] : NULL;
+        FarmSubject subject = subject_of(run->cells->pdata[i]);
+        if (*subject.axes)
+            farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_FORGET, .subject = &subject});
+        subject.axes = "";
+        if (!next || !g_str_equal(next->recipe->job, subject.job))
+            farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_FORGET, .subject = &subject});
+    }
 }
 
 void farm_sched_learn_pace(const Task *task, uint64_t us)

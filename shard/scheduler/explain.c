@@ -18,17 +18,18 @@ static char *explain_lack(const FarmScheduler *scheduler, const Lane *lane)
 /* NULL if only a slot is lacking there. */
 static char *explain_host(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    g_autofree char *what = NULL;
-    const Shard *holder = farm_sched_find_holder(scheduler, lane->cell, host, NULL, &what);
+    const Shard *holder = farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER);
     const Refusal *refusal = farm_sched_find_refusal(lane->cell, host);
     if (holder && holder->cell != lane->cell) {
         g_autofree char *label = farm_recipe_label(holder->cell->recipe);
+        g_autofree char *what =
+            farm_sched_describe_conflict(lane->cell, holder->cell, holder->host == host);
         const Task *task = holder->teardown ? holder->teardown : holder->tasks.head->data;
         return g_strdup_printf("waits for %s, held by %s of run %" PRIu64 " on %s%s", what, label,
                                holder->cell->record->run, task->record->host,
                                holder->doomed_at_ms ? ", which is out of reach" : "");
     }
-    return refusal ? g_strdup_printf("waits: %s", refusal->reason) : NULL;
+    return refusal ? g_strdup(refusal->reason) : NULL;
 }
 
 static char *explain_hosts(const FarmScheduler *scheduler, const Lane *lane)

@@ -110,11 +110,10 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
     Lane *lane = choose_lane(shard);
     if (!is_idle && !(lane && may_hand_ahead(scheduler, shard, lane)))
         return false;
-    if (host->leaving || host->record->drained) {
-        farm_sched_close_shard(scheduler, shard);
-    } else if (!cell->record->listed && !cell->is_listing) {
+    bool takes_work = !host->leaving && !host->record->drained;
+    if (takes_work && !cell->record->listed && !cell->is_listing) {
         farm_sched_assign(scheduler, shard, NULL, 0);
-    } else if ((!lane && !may_get_work_soon(scheduler, shard)) ||
+    } else if (!takes_work || (!lane && !may_get_work_soon(scheduler, shard)) ||
                farm_sched_gives_way(scheduler, shard, lane ? lane : cell->lanes->pdata[0])) {
         farm_sched_close_shard(scheduler, shard);
     } else if (lane) {

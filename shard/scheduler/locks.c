@@ -18,32 +18,72 @@ static const char *common_lock(const Farm__Recipe *one, const Farm__Recipe *othe
     return NULL;
 }
 
-static const Shard *find_among(const GQueue *shards, const Farm__Recipe *recipe, bool only_wide,
-                               const Shard *leaving, char **what)
+static bool share_workdir(const Cell *one, const Cell *other)
+{
+    return *one->recipe->workdir && g_str_equal(one->recipe->workdir, other->recipe->workdir);
+}
+
+bool farm_sched_conflicts(const Cell *one, const Cell *other, bool on_one_host)
+{
+    return common_lock(one->recipe, other->recipe, !on_one_host) ||
+           (on_one_host && share_workdir(one, other));
+}
+
+char *farm_sched_describe_conflict(const Cell *one, const Cell *other, bool on_one_host)
+{
+    const char *lock = common_lock(one->recipe, other->recipe, !on_one_host);
+    return lock ? g_strdup_printf("the lock '%s'", lock)
+                : g_strdup_printf("the workdir '%s'", one->recipe->workdir);
+}
+
+bool farm_sched_yields_to(const Run *run, const Run *claimant)
+{
+    return run != claimant && farm_sched_priority(run) <= farm_sched_priority(claimant);
+}
+
+static const Shard *find_among(const GQueue *shards, const Cell *cell, bool on_one_host,
+                               HolderKind kind)
 {
     FARM_EACH (Shard, shard, shards) {
-        const Farm__Recipe *held = shard->cell->recipe;
-        const char *lock = common_lock(recipe, held, only_wide);
-        bool has_workdir =
-            !only_wide && *recipe->workdir && g_str_equal(recipe->workdir, held->workdir);
-        if ((!lock && !has_workdir) || (leaving && (shard == leaving || shard->closing)))
-            continue;
-        if (what)
-            *what = g_strdup_printf("the %s '%s'", lock ? "lock" : "workdir",
-                                    lock ? lock : recipe->workdir);
-        return shard;
+        bool is_going = shard->closing && !shard->doomed_at_ms;
+        bool would_go = !shard->closing && farm_sched_yields_to(shard->cell->run, cell->run);
+        if (!(kind >= STAYING_HOLDER && is_going) && !(kind == FIRM_HOLDER && would_go) &&
+            farm_sched_conflicts(cell, shard->cell, on_one_host))
+            return shard;
     }
     return NULL;
 }
 
-const Shard *farm_sched_find_holder(const FarmScheduler *scheduler, const Cell *cell,
-                                    const Host *host, const Shard *leaving, char **what)
+static bool needs_locks(const Cell *cell)
 {
-    if (cell->recipe->n_locks == 0 && !*cell->recipe->workdir)
+    return cell->recipe->n_locks > 0 || *cell->recipe->workdir;
+}
+
+const Shard *farm_sched_find_holder(const FarmScheduler *scheduler, const Cell *cell,
+                                    const Host *host, HolderKind kind)
+{
+    if (!needs_locks(cell))
         return NULL;
-    const Shard *holder =
-        find_among(&scheduler->wide_lock_holders, cell->recipe, true, leaving, what);
-    return holder ? holder : find_among(&host->shards, cell->recipe, false, leaving, what);
+    const Shard *holder = find_among(&host->shards, cell, true, kind);
+    return holder ? holder : find_among(&scheduler->wide_lock_holders, cell, false, kind);
+}
+
+static bool is_claimed_on(const Host *host, const Cell *cell, bool on_one_host)
+{
+    FARM_EACH (Lane, lane, &host->claims)
+        if (farm_sched_yields_to(cell->run, lane->cell->run) &&
+            farm_sched_conflicts(cell, lane->cell, on_one_host))
+            return true;
+    return false;
+}
+
+bool farm_sched_lock_is_claimed(const FarmScheduler *scheduler, const Cell *cell, const Host *host)
+{
+    if (farm_recipe_has_wide_lock(cell->recipe))
+        FARM_EACH (Host, other, &scheduler->hosts)
+            if (is_claimed_on(other, cell, false))
+                return true;
+    return needs_locks(cell) && is_claimed_on(host, cell, true);
 }
 
 Refusal *farm_sched_find_refusal(const Cell *cell, const Host *host)

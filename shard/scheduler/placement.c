@@ -24,9 +24,9 @@ static uint32_t slots_on(const Lane *lane, const Host *host)
     return farm_recipe_slots_on(lane->cell->recipe, host->record);
 }
 
-static bool has_room(const Host *host, const Lane *lane)
+static bool has_room(const Host *host, const Lane *lane, uint32_t claimed_slots)
 {
-    return host->used_slots + slots_on(lane, host) <= host->record->slots;
+    return host->used_slots + claimed_slots + slots_on(lane, host) <= host->record->slots;
 }
 
 void farm_sched_claim(Host *host, Lane *lane)
@@ -57,16 +57,18 @@ static void open_shard(FarmScheduler *scheduler, Lane *lane, Host *host)
     farm_sched_open_shard(scheduler, lane->cell, host);
 }
 
+/* One that waits for room holds up those behind it, or they would take that room. */
 static void honour_claims(FarmScheduler *scheduler, Host *host)
 {
-    while (host->claims.head) {
-        Lane *lane = host->claims.head->data;
-        bool stands = farm_sched_may_open(scheduler, lane, host);
-        const Shard *holder = farm_sched_find_holder(scheduler, lane->cell, host, NULL, NULL);
-        if (stands && (holder ? holder->closing && !holder->doomed_at_ms : !has_room(host, lane)))
+    FARM_EACH (Lane, lane, &host->claims) {
+        bool stands = farm_sched_may_open(scheduler, lane, host) &&
+                      !farm_sched_find_holder(scheduler, lane->cell, host, FIRM_HOLDER);
+        if (stands && farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER))
+            continue;
+        if (stands && !has_room(host, lane, 0))
             return;
-        drop_claim(host, host->claims.head);
-        if (stands && !holder)
+        drop_claim(host, lane_link);
+        if (stands)
             open_shard(scheduler, lane, host);
     }
 }
@@ -126,12 +128,17 @@ static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const
 {
     Lane *best = NULL;
     Urgency most = {0};
+    uint32_t claimed_slots = 0;
+    FARM_EACH (Lane, claim, &host->claims)
+        if (farm_sched_priority(claim->cell->run) >= farm_sched_priority(run))
+            claimed_slots += slots_on(claim, host);
     for (guint i = 0; i < run->wanting->len; i++) {
         Lane *lane = run->wanting->pdata[i];
         if (!farm_sched_may_open(scheduler, lane, host) ||
-            farm_sched_find_holder(scheduler, lane->cell, host, NULL, NULL))
+            farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER) ||
+            farm_sched_lock_is_claimed(scheduler, lane->cell, host))
             continue;
-        if (!has_room(host, lane)) {
+        if (!has_room(host, lane, claimed_slots)) {
             *too_wide = lane->n_claims < lane->n_wanted ? lane : *too_wide;
             continue;
         }
@@ -147,11 +154,9 @@ static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const
 /* Returns whether it opened a shard. */
 static bool fill_slot(FarmScheduler *scheduler, Host *host)
 {
-    const Lane *claim = g_queue_peek_head(&host->claims);
     Lane *best = NULL, *widest = NULL;
     FARM_EACH (Run, run, &scheduler->runs) {
-        if ((best && !comes_before(run, best->cell->run)) ||
-            (claim && farm_sched_priority(run) <= farm_sched_priority(claim->cell->run)))
+        if (best && !comes_before(run, best->cell->run))
             continue;
         Lane *too_wide = NULL, *lane = choose_in_run(scheduler, run, host, &too_wide);
         if (lane)
@@ -160,7 +165,7 @@ static bool fill_slot(FarmScheduler *scheduler, Host *host)
             widest = too_wide;
     }
     /* Narrow shards of other runs would take each slot as it came free, for ever. */
-    if (best && widest && !claim && comes_before(widest->cell->run, best->cell->run)) {
+    if (best && widest && !host->claims.head && comes_before(widest->cell->run, best->cell->run)) {
         farm_sched_claim(host, widest);
         return false;
     }

@@ -162,6 +162,7 @@ static void end_run(FarmScheduler *scheduler, Run *run)
             g_strdup_printf("--only '%s' matched no unit", record->unmatched_only[i]);
         farm_sched_add_problem(scheduler, run, NULL, message, 0);
     }
+    farm_sched_forget_unlisted(scheduler, run);
     record->state = FARM__RUN__STATE__DONE;
     record->verdict = farm_verdict_of_run(record);
     record->ended_at_ms = scheduler->now.wall_ms;

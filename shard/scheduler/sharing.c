@@ -4,6 +4,8 @@
 
 enum {
     CHECK_EVERY_MS = 20,
+    /* Work that may be refused again must not cost more than this part of a shard's time. */
+    WORK_PER_WASTED_SETUP = 10,
     LEAST_GAIN_US = 200 * US_PER_MS,
 };
 
@@ -13,8 +15,7 @@ static bool is_claimed_away(const Shard *shard)
     const Run *run = shard->cell->run;
     uint32_t wanted = 0;
     FARM_EACH (Lane, lane, &host->claims) {
-        if (lane->cell->run == run ||
-            farm_sched_priority(lane->cell->run) < farm_sched_priority(run))
+        if (!farm_sched_yields_to(run, lane->cell->run))
             return false;
         wanted += farm_recipe_slots_on(lane->cell->recipe, host->record);
     }
@@ -55,22 +56,57 @@ static bool is_more_pressing(const Lane *lane, const Shard *shard, const Lane *n
                farm_sched_queued_us(next, 0) * 3 / 2 + 4 * cost_us + LEAST_GAIN_US;
 }
 
-static Lane *find_successor(const FarmScheduler *scheduler, const Run *run, const Shard *shard,
-                            const Lane *next)
+static bool was_refused(const Lane *lane, const Host *host)
+{
+    const Unit *next = lane->queue.head ? lane->queue.head->data : NULL;
+    return farm_sched_find_refusal(lane->cell, host) || (next && next->pause.count > 0);
+}
+
+static bool could_use(const FarmScheduler *scheduler, const Lane *lane, const Host *host,
+                      const Shard *shard)
+{
+    const Run *run = lane->cell->run;
+    bool wants_lock = farm_sched_conflicts(lane->cell, shard->cell, host == shard->host);
+    return farm_sched_may_open(scheduler, lane, host) &&
+           (run == shard->cell->run ||
+            is_starved_by(run, farm_recipe_slots_on(lane->cell->recipe, host->record), shard)) &&
+           (!was_refused(lane, host) ||
+            shard->worked_us > WORK_PER_WASTED_SETUP * shard->cell->setup_us) &&
+           !farm_sched_find_holder(scheduler, lane->cell, host,
+                                   wants_lock ? FIRM_HOLDER : STAYING_HOLDER);
+}
+
+/* Where the lane would run: in the shard's place, or anywhere if it wants its `farm:` lock. */
+static Host *find_host(const FarmScheduler *scheduler, const Lane *lane, const Shard *shard)
+{
+    if (could_use(scheduler, lane, shard->host, shard))
+        return shard->host;
+    if (farm_sched_conflicts(lane->cell, shard->cell, false))
+        FARM_EACH (Host, host, &scheduler->hosts)
+            if (could_use(scheduler, lane, host, shard))
+                return host;
+    return NULL;
+}
+
+typedef struct {
+    Lane *lane;
+    Host *host;
+} Successor;
+
+static Successor find_successor(const FarmScheduler *scheduler, const Run *run, const Shard *shard,
+                                const Lane *next)
 {
     bool is_own = run == shard->cell->run;
-    if (!is_own && !is_starved_by(run, 1, shard))
-        return NULL;
-    for (guint i = 0; i < run->wanting->len; i++) {
+    for (guint i = 0; (is_own || is_starved_by(run, 1, shard)) && i < run->wanting->len; i++) {
         Lane *lane = run->wanting->pdata[i];
-        uint32_t slots = farm_recipe_slots_on(lane->cell->recipe, shard->host->record);
-        if (lane->n_claims < lane->n_wanted &&
-            (is_own ? is_more_pressing(lane, shard, next) : is_starved_by(run, slots, shard)) &&
-            farm_sched_may_open(scheduler, lane, shard->host) &&
-            !farm_sched_find_holder(scheduler, lane->cell, shard->host, shard, NULL))
-            return lane;
+        uint32_t n_wanted = farm_recipe_has_wide_lock(lane->cell->recipe) ? 1 : lane->n_wanted;
+        bool may_follow =
+            lane->n_claims < n_wanted && (!is_own || is_more_pressing(lane, shard, next));
+        Host *host = may_follow ? find_host(scheduler, lane, shard) : NULL;
+        if (host)
+            return (Successor){lane, host};
     }
-    return NULL;
+    return (Successor){0};
 }
 
 bool farm_sched_gives_way(FarmScheduler *scheduler, Shard *shard, const Lane *next)
@@ -78,19 +114,20 @@ bool farm_sched_gives_way(FarmScheduler *scheduler, Shard *shard, const Lane *ne
     if (scheduler->now.ms < shard->next_yield_check_ms)
         return false;
     shard->next_yield_check_ms = scheduler->now.ms + CHECK_EVERY_MS;
-    if (is_claimed_away(shard))
+    if (is_claimed_away(shard) || farm_sched_lock_is_claimed(scheduler, shard->cell, shard->host))
         return true;
 
-    Lane *best = NULL;
+    Successor best = {0};
     FARM_EACH (Run, run, &scheduler->runs) {
-        const Run *rival = best ? best->cell->run : NULL;
-        bool would_win =
-            !rival || farm_sched_priority(run) > farm_sched_priority(rival) ||
-            (farm_sched_priority(run) == farm_sched_priority(rival) && run->share < rival->share);
-        Lane *lane = would_win ? find_successor(scheduler, run, shard, next) : NULL;
-        best = lane ? lane : best;
+        const Run *rival = best.lane ? best.lane->cell->run : NULL;
+        if (rival && (farm_sched_priority(run) != farm_sched_priority(rival)
+                          ? farm_sched_priority(run) < farm_sched_priority(rival)
+                          : run->share >= rival->share))
+            continue;
+        Successor successor = find_successor(scheduler, run, shard, next);
+        best = successor.lane ? successor : best;
     }
-    if (best)
-        farm_sched_claim(shard->host, best);
-    return best != NULL;
+    if (best.lane)
+        farm_sched_claim(best.host, best.lane);
+    return best.lane != NULL;
 }

@@ -165,6 +165,7 @@ struct Shard {
     bool is_hungry; /* it is in the scheduler's list of those to feed */
     int64_t idle_since_ms, next_yield_check_ms;
     int64_t recent_us;    /* what a unit has taken here lately; 0 before the first */
+    int64_t worked_us;    /* what all its units have taken */
     int64_t ahead_us;     /* what its tasks are expected to take */
     int64_t doomed_at_ms; /* for a holder of a `farm:` lock that is out of reach; else 0 */
 };
@@ -286,6 +287,8 @@ void farm_sched_learn(FarmScheduler *scheduler, const Cell *cell, const Farm__Ti
                       bool is_lower_bound);
 void farm_sched_learn_setup(FarmScheduler *scheduler, Cell *cell, uint64_t us);
 void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome);
+/* After a run that measured every unit of its cells. */
+void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run);
 void farm_sched_learn_pace(const Task *task, uint64_t us);
 void farm_sched_refresh_guess(const FarmScheduler *scheduler, Cell *cell);
 int64_t farm_sched_setup_us(const Cell *cell);
@@ -305,10 +308,20 @@ char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane)
 void farm_sched_review(FarmScheduler *scheduler);
 
 /* locks.c */
-/* A shard that holds a lock or the workdir that the cell would need on the host, or NULL. With
- * `leaving`, that shard and all that are closing are overlooked. `*what` may be NULL. */
+typedef enum {
+    ANY_HOLDER,
+    STAYING_HOLDER, /* one that is not closing */
+    FIRM_HOLDER,    /* nor would close for the cell's claim */
+} HolderKind;
+/* A shard that holds a lock or the workdir that the cell would need on the host, or NULL. */
 const Shard *farm_sched_find_holder(const FarmScheduler *scheduler, const Cell *cell,
-                                    const Host *host, const Shard *leaving, char **what);
+                                    const Host *host, HolderKind kind);
+/* The lock or workdir that both need, in words. */
+char *farm_sched_describe_conflict(const Cell *one, const Cell *other, bool on_one_host);
+bool farm_sched_conflicts(const Cell *one, const Cell *other, bool on_one_host);
+bool farm_sched_yields_to(const Run *run, const Run *claimant);
+/* Whether another run has claimed a lock that the cell needs on the host. */
+bool farm_sched_lock_is_claimed(const FarmScheduler *scheduler, const Cell *cell, const Host *host);
 Refusal *farm_sched_find_refusal(const Cell *cell, const Host *host);
 void farm_sched_note_refusal(FarmScheduler *scheduler, const Outcome *outcome);
 void farm_sched_refusal_free(void *refusal);

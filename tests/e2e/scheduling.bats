@@ -16,6 +16,38 @@ EOF
     assert_equal "$(sed -n '1,4p;7,10p' "$GATES/order" | xargs)" "a b c b c b a b"
 }
 
+@test "a unit that a whole run no longer has is forgotten" {
+    job_file <<<'jobs: {t: {matrix: {v: [1, 2]}, list: cat names, run: "true"}}'
+    printf '%s\n' old kept >names
+    exits 0 farm run
+    printf '%s\n' kept new >names
+    exits 0 farm run --only new
+    exits 0 farm run --set v=1
+    assert_equal "$(farm weights t --set v=1 | jq -c '.weights | keys')" '["kept","new"]'
+    assert_equal "$(farm weights t | jq -c '.weights | keys')" '["kept","new","old"]'
+    exits 0 farm run
+    assert_equal "$(farm weights t | jq -c '.weights | keys')" '["kept","new"]'
+}
+
+@test "--only is not satisfied by a job that was merely pulled in" {
+    job_file <<'EOF'
+jobs:
+  build: {run: "true"}
+  known: {after: build, run: "false"}
+  listed: {after: build, list: echo x, run: "false"}
+EOF
+    refused "matched no unit" farm run known --only build
+    exits 2 farm run listed --only build
+    exits 0 farm run --only build
+}
+
+@test "a batch whose report does not tell its units apart invents no case" {
+    job_file <<<'jobs: {t: {units: [a, b], batch: 2, format: tap, run: printf "1..2\nok 1 x\nok 2 y\n"}}'
+    exits 0 farm run -j1 --json
+    assert_json '.units | map(.cases | map(.name))' '[["x","y"],[]]'
+    assert_contains "$output" "does not tell its units apart"
+}
+
 @test "short units behind a slow setup use one slot" {
     job_file <<<'jobs: {t: {setup: echo >> "$GATES/setups"; sleep 2, list: seq 20, run: "true"}}'
     exits 0 farm run -j4

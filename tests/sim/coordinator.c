@@ -59,6 +59,9 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_LEARN:
         farm_store_learn(self->store, effect->subject, effect->timing, effect->is_lower_bound);
         break;
+    case FARM_EFFECT_FORGET:
+        farm_store_forget(self->store, effect->subject);
+        break;
     case FARM_EFFECT_READ_LISTING:
         sim_after(sim, sim_between(sim, 1, 200),
                   (SimEvent){hand_over_listing, .epoch = &self->life,

@@ -73,6 +73,20 @@ static void test_the_longest_unit_of_a_late_cell_does_not_start_last(void **stat
     assert_in_range(run->makespan_ms, 52 * SECOND, 55 * SECOND);
 }
 
+static void test_a_shard_leaves_its_short_units_for_a_long_one_of_another_cell(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){.slots = 2});
+    SimRun *run = sim_add_run(sim, 0);
+    for (int i = 0; i < 3; i++) {
+        SimCell *cell = with_units(sim_add_cell(run, (SimCellSpec){0}), i < 2 ? 30 : 0, SECOND);
+        sim_add_unit(cell, (30 - i) * SECOND, "p");
+        sim_add_weights(cell);
+    }
+    assert_true(sim_finish(sim));
+    assert_in_range(run->makespan_ms, 73 * SECOND, 76 * SECOND);
+}
+
 static void test_short_units_behind_a_long_setup_use_one_host(void **state)
 {
     Sim *sim = *state;
@@ -228,6 +242,7 @@ int main(void)
         story(test_measurements_replace_weights_and_an_early_failure_teaches_nothing),
         story(test_a_new_unit_goes_after_the_longest_and_before_the_rest),
         story(test_the_longest_unit_of_a_late_cell_does_not_start_last),
+        story(test_a_shard_leaves_its_short_units_for_a_long_one_of_another_cell),
         story(test_short_units_behind_a_long_setup_use_one_host),
         story(test_long_units_are_worth_more_setups),
         story(test_no_setup_is_paid_for_a_cell_that_ends_early_anyway),

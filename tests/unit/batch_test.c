@@ -15,14 +15,14 @@ static const char LETTERS[] = " pfksecb";
 static const struct row {
     const char *name;
     const char *format;
-    uint32_t code;
+    uint64_t code;
     const char *cases[N_UNITS]; /* of each unit; all NULL if the report tells of none */
     const char *stray;
     const char *verdicts; /* a letter for each unit, and ? if it is undecided */
     bool is_unexplained;
     Farm__Result__Ending ending;
     Farm__Result__Flaw flaw;
-    bool require_run;
+    bool require_run, retries;
 } rows[] = {
     {"exit 0 passes all", "exit", 0, .stray = "p", .verdicts = "ppp"},
     {"exit 1 blames none", "exit", 1, .stray = "f", "???", .is_unexplained = true},
@@ -53,7 +53,15 @@ static const struct row {
      1,
      {"p", "f", "p"},
      .verdicts = "?f?"},
-    {"unless the exit was clean", "result-lines", 0, {"p", "f", "p"}, .verdicts = "pfp"},
+    {"an odd exit code may be another unit's", "junit", 23, {"p", "f", "p"}, .verdicts = "?f?"},
+    {"and so may any, if the failure may go away",
+     "junit",
+     1,
+     {"p", "f", "p"},
+     "",
+     "?f?",
+     .retries = true},
+    {"a clean exit hides nothing", "result-lines", 0, {"p", "f", "p"}, .verdicts = "pfp"},
     {"a timeout decides nothing",
      "junit",
      0,
@@ -118,6 +126,7 @@ static void test_row(void **state)
     const struct row *row = *state;
     g_autoptr(Farm__Recipe) recipe = farm_message_new(&farm__recipe__descriptor);
     recipe->format = g_strdup(row->format);
+    recipe->retries = row->retries;
     recipe->require_run = row->require_run;
     add_exit_rule(recipe, SKIP_CODE, FARM__VERDICT__SKIP);
     add_exit_rule(recipe, BUSY_CODE, FARM__VERDICT__BUSY);

@@ -46,7 +46,8 @@ static void test_a_pinned_run_does_not_wait_for_a_host(void **state)
     SimCell *cell = with_units(add_job(sim, (SimCellSpec){.slots = 4}), 1, SECOND);
     sim_add_host(sim, (SimHostSpec){.slots = 2, .pinned_run = cell->run});
     assert_true(sim_finish(sim));
-    assert_contains(unit_at(cell, 0)->record->reason, "lacks 4 slots");
+    assert_contains(unit_at(cell, 0)->record->reason,
+                    "lacks the 4 slots that a shard takes (it has 2)");
     assert_in_range(cell->run->makespan_ms, 0, 200);
 }
 
@@ -90,6 +91,34 @@ static void test_locks_in_any_order_do_not_deadlock(void **state)
         with_units(sim_add_cell(run, (SimCellSpec){.locks = orders[i]}), 5, SECOND);
     assert_true(sim_finish(sim));
     assert_verdict(run, "pass");
+}
+
+static void test_a_farm_lock_is_granted_again_only_when_its_holder_must_be_gone(void **state)
+{
+    Sim *sim = *state;
+    SimHost *first = sim_add_host(sim, (SimHostSpec){0});
+    sim_add_host(sim, (SimHostSpec){.joins_at_ms = SECOND});
+    SimCellSpec spec = {.locks = "farm:licence", .teardown.ms = MINUTE};
+    SimUnit *unit = sim_add_unit(add_job(sim, spec), MINUTE, "p");
+    sim_inject(sim, (SimFault){SIM_PARTITION, 5 * SECOND, 5 * MINUTE, .host = first});
+    assert_true(sim_run_until(sim, 20 * SECOND));
+    assert_int_equal(unit->command.n_stopped, 1);
+    assert_int_equal(unit->command.n_started, 1);
+    assert_true(sim_finish(sim));
+    assert_string_equal(unit->record->host, "h2");
+    assert_in_range(unit->command.started_at_ms, 24 * SECOND, 28 * SECOND);
+}
+
+static void test_a_busy_group_starts_over_in_a_new_shard_and_a_failure_there_is_told(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){0});
+    SimCell *cell = add_job(sim, (SimCellSpec){.setup.ms = MINUTE});
+    farm_message_set_text(&sim_add_unit(cell, SECOND, "pf")->unit->group, "db");
+    farm_message_set_text(&sim_add_unit(cell, SECOND, "bp")->unit->group, "db");
+    assert_true(sim_finish(sim));
+    assert_int_equal(cell->setup.n_started, 2);
+    assert_int_equal(cell->run->record->n_warnings, 1);
 }
 
 static void test_a_group_starts_over_when_it_loses_its_shard(void **state)
@@ -204,6 +233,8 @@ int main(void)
         story(test_a_scarce_host_is_given_up_for_work_that_needs_it),
         story(test_a_lock_takes_turns_and_its_waiter_holds_no_slot),
         story(test_locks_in_any_order_do_not_deadlock),
+        story(test_a_farm_lock_is_granted_again_only_when_its_holder_must_be_gone),
+        story(test_a_busy_group_starts_over_in_a_new_shard_and_a_failure_there_is_told),
         story(test_a_group_starts_over_when_it_loses_its_shard),
         story(test_what_comes_after_a_failure_is_an_error),
         story(test_a_report_that_names_units_needs_no_split),

@@ -63,6 +63,45 @@ static void test_a_sweep_gives_up_its_lock_too(void **state)
     assert_in_range(small->run->makespan_ms, 3 * SECOND, 5 * SECOND);
 }
 
+static void test_a_farm_lock_is_given_up_to_another_pool(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){.labels = "pool=a"});
+    sim_add_host(sim, (SimHostSpec){.labels = "pool=b"});
+    with_units(add_job(sim, (SimCellSpec){.needs = "pool=a", .locks = "farm:db"}), 300, SECOND);
+    SimCellSpec spec = {.needs = "pool=b", .locks = "farm:db"};
+    SimCell *small = with_units(add_job_at(sim, 10 * SECOND, spec), 3, SECOND);
+    assert_true(sim_finish(sim));
+    assert_in_range(small->run->makespan_ms, 3 * SECOND, 5 * SECOND);
+}
+
+static void test_two_holders_both_give_way_and_other_work_goes_on(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){.slots = 4});
+    with_units(add_job(sim, (SimCellSpec){.locks = "one"}), 300, SECOND);
+    with_units(add_job(sim, (SimCellSpec){.locks = "two"}), 10, 30 * SECOND);
+    SimCell *both =
+        with_units(add_job_at(sim, 10 * SECOND, (SimCellSpec){.locks = "one two"}), 1, SECOND);
+    SimCell *other = with_units(add_job_at(sim, 15 * SECOND, (SimCellSpec){0}), 1, SECOND);
+    assert_true(sim_finish(sim));
+    assert_in_range(both->run->makespan_ms, 21 * SECOND, 22 * SECOND);
+    assert_in_range(other->run->makespan_ms, SECOND, 2 * SECOND);
+}
+
+static void test_work_that_is_refused_again_and_again_does_not_stop_the_rest(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){0});
+    SimCell *refused = with_units(add_job(sim, (SimCellSpec){.setup.script = "b"}), 1, SECOND);
+    refused->run->submission->priority = 1;
+    SimCell *work =
+        with_units(add_job(sim, (SimCellSpec){.setup.ms = 40 * SECOND}), 100, 10 * SECOND);
+    assert_true(sim_run_until(sim, 20 * MINUTE));
+    assert_verdict(work->run, "pass");
+    assert_in_range(work->setup.n_started, 2, 4);
+}
+
 static void test_a_job_for_an_idle_host_is_not_starved_by_a_sweep(void **state)
 {
     Sim *sim = *state;
@@ -110,6 +149,9 @@ int main(void)
         story(test_two_sweeps_settle_at_half_each),
         story(test_a_higher_priority_takes_every_slot),
         story(test_a_sweep_gives_up_its_lock_too),
+        story(test_a_farm_lock_is_given_up_to_another_pool),
+        story(test_two_holders_both_give_way_and_other_work_goes_on),
+        story(test_work_that_is_refused_again_and_again_does_not_stop_the_rest),
         story(test_a_job_for_an_idle_host_is_not_starved_by_a_sweep),
         story(test_nor_by_a_stream_of_small_runs),
         story(test_fail_fast_stops_the_rest_and_fails),
