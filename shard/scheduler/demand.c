@@ -150,16 +150,18 @@ static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *la
 
 static void review_lane(FarmScheduler *scheduler, Lane *lane)
 {
-    uint32_t n_working = 0;
-    FARM_EACH (Shard, shard, &lane->cell->shards)
+    uint32_t n_working = 0, n_stuck = 0;
+    FARM_EACH (Shard, shard, &lane->cell->shards) {
         n_working += works_on(shard, lane);
+        n_stuck += works_on(shard, lane) && farm_sched_seems_stuck(scheduler, shard);
+    }
     if (n_working == 0 && !has_prospects(scheduler, lane))
         return;
 
     lane->unfit_until_ms = 0;
     int64_t n_wanted = farm_sched_setup_is_costly(lane->cell) ? want_costly_shards(scheduler, lane)
                                                               : want_cheap_shards(lane, n_working);
-    lane->n_wanted = MAX(n_wanted, n_working == 0);
+    lane->n_wanted = MAX(n_wanted, n_working == n_stuck);
     if (lane->n_wanted > 0)
         g_ptr_array_add(lane->cell->run->wanting, lane);
 }

@@ -168,6 +168,13 @@ int64_t farm_sched_busy_us(const FarmScheduler *scheduler, const Shard *shard)
     return ABS(left_us) + (int64_t)((double)farm_sched_work_us(cell, later) * pace);
 }
 
+bool farm_sched_seems_stuck(const FarmScheduler *scheduler, const Shard *shard)
+{
+    const Task *current = shard->tasks.head ? shard->tasks.head->data : NULL;
+    return current && current->unit && current->work.n_unknown == 0 &&
+           elapsed_us(scheduler, current) > 2 * current->work.known_us + shard->cell->setup_us;
+}
+
 int64_t farm_sched_queued_us(const Lane *lane, guint place)
 {
     const GList *link = g_list_nth(lane->queue.head, place);

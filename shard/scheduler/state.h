@@ -295,6 +295,8 @@ int64_t farm_sched_setup_us(const Cell *cell);
 bool farm_sched_setup_is_costly(const Cell *cell);
 /* Until the shard can take more. */
 int64_t farm_sched_busy_us(const FarmScheduler *scheduler, const Shard *shard);
+/* Whether its unit is so late that another shard could have been set up meanwhile. */
+bool farm_sched_seems_stuck(const FarmScheduler *scheduler, const Shard *shard);
 /* What the unit that is `place` from the front of the queue is expected to take, or 0. */
 int64_t farm_sched_queued_us(const Lane *lane, guint place);
 

@@ -131,6 +131,19 @@ static void test_no_setup_is_paid_for_a_cell_that_ends_early_anyway(void **state
     assert_int_equal(quick->setup.n_started, 1);
 }
 
+static void test_short_units_do_not_wait_out_a_unit_that_hangs(void **state)
+{
+    Sim *sim = *state;
+    add_hosts(sim, 3, (SimHostSpec){0});
+    SimCellSpec spec = {.setup.ms = MINUTE};
+    with_units(add_job(sim, spec), 5, SECOND);
+    SimCell *cell = with_units(add_job_at(sim, 10 * MINUTE, spec), 5, SECOND);
+    unit_at(cell, 0)->command.ms = 60 * MINUTE;
+    assert_true(sim_run_until(sim, 15 * MINUTE));
+    assert_int_equal(cell->run->record->counts->pass, 4);
+    assert_int_equal(cell->setup.n_started, 2);
+}
+
 static void test_a_slot_keeps_to_its_cell(void **state)
 {
     Sim *sim = *state;
@@ -246,6 +259,7 @@ int main(void)
         story(test_short_units_behind_a_long_setup_use_one_host),
         story(test_long_units_are_worth_more_setups),
         story(test_no_setup_is_paid_for_a_cell_that_ends_early_anyway),
+        story(test_short_units_do_not_wait_out_a_unit_that_hangs),
         story(test_a_slot_keeps_to_its_cell),
         story(test_short_units_do_not_wait_for_the_network),
         story(test_work_behind_a_slow_unit_is_taken_back),
