@@ -94,13 +94,13 @@ void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run)
         record->counts->error + record->counts->cancelled > 0 || farm_sched_is_stopping(run))
         return;
     for (guint i = 0; i < run->cells->len; i++) {
-        const Cell *next = i + 1 < run->cells->len ? run->cells->pdata[i + 1] : NULL;
         FarmSubject subject = subject_of(run->cells->pdata[i]);
         if (*subject.axes)
             farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_FORGET, .subject = &subject});
-        subject.axes = "";
-        if (!next || !g_str_equal(next->recipe->job, subject.job))
-            farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_FORGET, .subject = &subject});
+    }
+    for (size_t i = 0; i < record->n_jobs; i++) {
+        FarmSubject job = {record->submission->project, record->jobs[i], "", record->number};
+        farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_FORGET, .subject = &job});
     }
 }
 

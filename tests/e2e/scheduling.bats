@@ -190,3 +190,24 @@ EOF
     assert_json '.units | length' 12
     assert_contains "$stderr" "UNSTABLE t moody: passed 1 time and failed 3"
 }
+
+@test "a host stays drained when either side restarts, until it is resumed" {
+    job_file <<<'jobs: {t: {units: [a, b], run: gate "$1"}}'
+    start_coordinator
+    start_agent kvm
+    farm submit --detach
+    reached a
+    farm hosts drain kvm
+    open_gate a
+    open_gate b
+    wait_until waits_with 1 "b: every host that fits is draining"
+
+    stop agent-kvm KILL
+    stop coordinator KILL
+    start_coordinator
+    start_agent kvm
+    host_is kvm draining
+    waits_with 1 "b: every host that fits is draining"
+    farm hosts resume kvm
+    exits 0 farm wait 1
+}
