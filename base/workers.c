@@ -5,19 +5,24 @@ typedef struct {
     void *job;
 } Item;
 
+/* A GThreadPool cannot be joined, so its threads may still be ending as the process exits. */
 struct FarmWorkers {
     GSource source;
-    GThreadPool *pool;
-    GAsyncQueue *finished;
+    GPtrArray *threads;
+    GAsyncQueue *waiting, *finished;
 };
 
-static void work_on(gpointer data, gpointer user)
+static Item last_item;
+
+static gpointer take_jobs(gpointer user)
 {
-    Item *item = data;
     FarmWorkers *workers = user;
-    item->work(item->job);
-    g_async_queue_push(workers->finished, item);
-    g_source_set_ready_time(&workers->source, 0);
+    for (Item *item; (item = g_async_queue_pop(workers->waiting)) != &last_item;) {
+        item->work(item->job);
+        g_async_queue_push(workers->finished, item);
+        g_source_set_ready_time(&workers->source, 0);
+    }
+    return NULL;
 }
 
 static gboolean run_done_steps(GSource *source, GSourceFunc callback G_GNUC_UNUSED,
@@ -36,7 +41,10 @@ FarmWorkers *farm_workers_new(int n_threads)
     static GSourceFuncs functions = {.dispatch = run_done_steps};
     FarmWorkers *workers = (FarmWorkers *)g_source_new(&functions, sizeof *workers);
     workers->finished = g_async_queue_new();
-    workers->pool = g_thread_pool_new(work_on, workers, n_threads, TRUE, NULL);
+    workers->waiting = g_async_queue_new();
+    workers->threads = g_ptr_array_new();
+    for (int i = 0; i < n_threads; i++)
+        g_ptr_array_add(workers->threads, g_thread_new("farm-worker", take_jobs, workers));
     g_source_attach(&workers->source, NULL);
     return workers;
 }
@@ -45,8 +53,13 @@ void farm_workers_free(FarmWorkers *workers)
 {
     if (!workers)
         return;
-    g_thread_pool_free(g_steal_pointer(&workers->pool), FALSE, TRUE);
+    for (guint i = 0; i < workers->threads->len; i++)
+        g_async_queue_push(workers->waiting, &last_item);
+    for (guint i = 0; i < workers->threads->len; i++)
+        g_thread_join(workers->threads->pdata[i]);
     run_done_steps(&workers->source, NULL, NULL);
+    g_ptr_array_unref(workers->threads);
+    g_async_queue_unref(workers->waiting);
     g_async_queue_unref(workers->finished);
     g_source_destroy(&workers->source);
     g_source_unref(&workers->source);
@@ -56,5 +69,5 @@ void farm_workers_run(FarmWorkers *workers, FarmJobStep work, FarmJobStep done, 
 {
     Item *item = g_new(Item, 1);
     *item = (Item){work, done, job};
-    g_thread_pool_push(workers->pool, item, NULL);
+    g_async_queue_push(workers->waiting, item);
 }
