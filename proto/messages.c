@@ -58,6 +58,14 @@ Farm__Variable *farm_variable_new(const char *name, const char *value, bool expa
     return variable;
 }
 
+bool farm_variables_have(Farm__Variable *const *variables, size_t n_variables, const char *name)
+{
+    for (size_t i = 0; i < n_variables; i++)
+        if (g_str_equal(variables[i]->name, name))
+            return true;
+    return false;
+}
+
 const char *farm_verdict_name(Farm__Verdict verdict)
 {
     static const char *const names[] = {NULL,   "pass",  "fail",      "flaky",

@@ -69,6 +69,7 @@ FARM_MESSAGE_CLEANUP(Farm__Unit)
 FARM_MESSAGE_CLEANUP(Farm__UnitReport)
 
 Farm__Variable *farm_variable_new(const char *name, const char *value, bool expand);
+bool farm_variables_have(Farm__Variable *const *variables, size_t n_variables, const char *name);
 
 /* The lower-case words that people see. NULL for NONE, NO_ROLE and numbers that we do not know. */
 const char *farm_verdict_name(Farm__Verdict verdict);

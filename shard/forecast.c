@@ -1,20 +1,10 @@
 #include "shard/forecast.h"
 
-#include "base/glob.h"
 #include "shard/needs.h"
 
 #include <string.h>
 
 /* ---- Units and durations ---- */
-
-static bool is_picked(const Farm__Recipe *recipe, const Farm__Submission *submission,
-                      const char *name)
-{
-    for (size_t i = 0; i < submission->n_only; i++)
-        if (farm_glob_matches_name(submission->only[i], name))
-            return true;
-    return submission->n_only == 0 || recipe->is_prerequisite;
-}
 
 static bool has_names(const FarmWeights *weights)
 {
@@ -89,22 +79,6 @@ static void piece_free(Piece *piece)
     g_free(piece);
 }
 
-static void add_needs(Piece *piece, const Farm__Recipe *recipe, const Farm__Unit *unit)
-{
-    g_autoptr(GPtrArray) needs = farm_needs_of(recipe, unit);
-    for (size_t i = 0; i < needs->len; i++) {
-        const Farm__Variable *need = needs->pdata[i];
-        bool is_new = true;
-        for (size_t j = 0; is_new && j < piece->needs->len; j++) {
-            const Farm__Variable *other = piece->needs->pdata[j];
-            is_new =
-                !g_str_equal(other->name, need->name) || !g_str_equal(other->value, need->value);
-        }
-        if (is_new)
-            g_ptr_array_add(piece->needs, (void *)need);
-    }
-}
-
 /* `units` have had the rules applied, and match the forecast's. */
 static GPtrArray *pieces_of(const FarmForecast *forecast, const GPtrArray *units)
 {
@@ -119,7 +93,8 @@ static GPtrArray *pieces_of(const FarmForecast *forecast, const GPtrArray *units
         }
         if (*unit->group)
             g_hash_table_insert(groups, unit->group, piece);
-        add_needs(piece, forecast->recipe, unit);
+        g_autoptr(GPtrArray) needs = farm_needs_of(forecast->recipe, unit);
+        farm_needs_merge(piece->needs, needs);
         piece->duration_us += g_array_index(forecast->units, FarmForecastUnit, i).duration_us;
     }
     return pieces;
@@ -176,7 +151,7 @@ static GPtrArray *add_units(FarmForecast *forecast, const GPtrArray *units,
     GPtrArray *picked = g_ptr_array_new_with_free_func(farm_message_free);
     for (size_t i = 0; i < units->len; i++) {
         const Farm__Unit *unit = units->pdata[i];
-        if (!is_picked(recipe, submission, unit->name))
+        if (!recipe->is_prerequisite && !farm_submission_picks(submission, unit->name))
             continue;
         uint64_t own_us = look_up(known, unit->name);
         FarmForecastUnit entry = {g_strdup(unit->name), own_us ? own_us : usual_us, !own_us};
@@ -196,7 +171,7 @@ FarmForecast *farm_forecast_new(const FarmPlannedCell *cell, const Farm__Submiss
         .recipe = recipe,
         .is_listed_later = cell->units->len == 0 && (*recipe->list || recipe->n_files > 0),
         .units = g_array_new(FALSE, FALSE, sizeof(FarmForecastUnit)),
-        .n_copies = recipe->is_prerequisite ? 1 : MAX(submission->repeat, 1),
+        .n_copies = farm_copies_per_unit(submission, recipe),
         .hosts = g_ptr_array_new(),
         .setup_us = known->setup_us,
         .work = g_array_new(FALSE, FALSE, sizeof(FarmWork)),

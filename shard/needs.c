@@ -10,29 +10,24 @@ bool farm_submission_picks(const Farm__Submission *submission, const char *unit)
     return submission->n_only == 0;
 }
 
+uint32_t farm_copies_per_unit(const Farm__Submission *submission, const Farm__Recipe *recipe)
+{
+    return recipe->is_prerequisite ? 1 : MAX(submission->repeat, 1);
+}
+
 uint64_t farm_count_copies(const Farm__Submission *submission, const Farm__Recipe *recipe,
                            Farm__Unit *const *units, size_t n_units)
 {
-    if (recipe->is_prerequisite)
-        return n_units;
     uint64_t n_picked = 0;
     for (size_t i = 0; i < n_units; i++)
-        n_picked += farm_submission_picks(submission, units[i]->name);
-    return n_picked * MAX(submission->repeat, 1);
+        n_picked += recipe->is_prerequisite || farm_submission_picks(submission, units[i]->name);
+    return n_picked * farm_copies_per_unit(submission, recipe);
 }
 
 static bool rule_matches(const Farm__UnitRule *rule, const char *name)
 {
     for (size_t i = 0; i < rule->n_globs; i++)
         if (farm_glob_matches_name(rule->globs[i], name))
-            return true;
-    return false;
-}
-
-static bool names(Farm__Variable *const *variables, size_t n_variables, const char *name)
-{
-    for (size_t i = 0; i < n_variables; i++)
-        if (g_str_equal(variables[i]->name, name))
             return true;
     return false;
 }
@@ -48,7 +43,7 @@ static void apply_rule(const Farm__UnitRule *rule, Farm__Unit *unit)
 
     size_t n_kept = 0;
     for (size_t i = 0; i < unit->n_needs; i++) {
-        if (names(rule->needs, rule->n_needs, unit->needs[i]->name))
+        if (farm_variables_have(rule->needs, rule->n_needs, unit->needs[i]->name))
             farm_message_free(unit->needs[i]);
         else
             unit->needs[n_kept++] = unit->needs[i];
@@ -78,11 +73,24 @@ GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit)
 {
     GPtrArray *needs = g_ptr_array_new();
     for (size_t i = 0; i < recipe->n_needs; i++)
-        if (!unit || !names(unit->needs, unit->n_needs, recipe->needs[i]->name))
+        if (!unit || !farm_variables_have(unit->needs, unit->n_needs, recipe->needs[i]->name))
             g_ptr_array_add(needs, recipe->needs[i]);
     for (size_t i = 0; unit && i < unit->n_needs; i++)
         g_ptr_array_add(needs, unit->needs[i]);
     return needs;
+}
+
+static gboolean is_same_need(gconstpointer a, gconstpointer b)
+{
+    const Farm__Variable *left = a, *right = b;
+    return g_str_equal(left->name, right->name) && g_str_equal(left->value, right->value);
+}
+
+void farm_needs_merge(GPtrArray *needs, const GPtrArray *more)
+{
+    for (guint i = 0; i < more->len; i++)
+        if (!g_ptr_array_find_with_equal_func(needs, more->pdata[i], is_same_need, NULL))
+            g_ptr_array_add(needs, more->pdata[i]);
 }
 
 static bool has_label(const Farm__Host *host, const Farm__Variable *need)

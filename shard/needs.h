@@ -9,6 +9,8 @@ enum {
     FARM_SETUP_PER_LEAST_WORK = 2,
 };
 
+/* How many times --repeat has each unit of the cell run. */
+uint32_t farm_copies_per_unit(const Farm__Submission *submission, const Farm__Recipe *recipe);
 /* How many units these become under the submission's --only and --repeat. */
 uint64_t farm_count_copies(const Farm__Submission *submission, const Farm__Recipe *recipe,
                            Farm__Unit *const *units, size_t n_units);
@@ -23,6 +25,9 @@ const char *farm_label_value(const char *name, const char *value);
 /* The labels that a unit needs, as Farm__Variable borrowed from the two. `unit` has had the rules
  * applied, or is NULL for the recipe's alone. */
 GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit);
+
+/* Adds those of `more` that `needs` lacks, still borrowed. */
+void farm_needs_merge(GPtrArray *needs, const GPtrArray *more);
 
 /* Whether the host has those labels, and the recipe's slots, workdir and secrets. */
 bool farm_host_fits(const Farm__Host *host, const Farm__Recipe *recipe, const GPtrArray *needs);

@@ -27,14 +27,6 @@ static char *look_up(const char *name, void *env)
     return g_strdup(g_environ_getenv(env, name));
 }
 
-static bool is_among(const char *name, Farm__Variable *const *variables, size_t n_variables)
-{
-    for (size_t i = 0; i < n_variables; i++)
-        if (g_str_equal(variables[i]->name, name))
-            return true;
-    return false;
-}
-
 /* With `opening`, leaves alone what --env has set. */
 static void set_variables(GStrv *env, Farm__Variable *const *variables, size_t n_variables,
                           const Farm__ShardOpening *opening)
@@ -42,7 +34,7 @@ static void set_variables(GStrv *env, Farm__Variable *const *variables, size_t n
     for (size_t i = 0; i < n_variables; i++) {
         const Farm__Variable *variable = variables[i];
         if (!farm_is_variable_name(variable->name) ||
-            (opening && is_among(variable->name, opening->env, opening->n_env)))
+            (opening && farm_variables_have(opening->env, opening->n_env, variable->name)))
             continue;
         g_autofree char *value = variable->expand ? farm_text_expand(variable->value, look_up, *env)
                                                   : g_strdup(variable->value);

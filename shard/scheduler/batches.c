@@ -4,7 +4,6 @@
 #include "shard/batch.h"
 
 enum {
-    ASSUMED_UNIT_US = G_USEC_PER_SEC,
     /* A longer batch takes half its share, to leave room for hosts that are slow or come late. */
     LONGEST_WHOLE_SHARE_US = 60 * G_USEC_PER_SEC,
     MAX_NAMES_BYTES = 24 * 1024,

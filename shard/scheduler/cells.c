@@ -76,7 +76,7 @@ static void add_units(FarmScheduler *scheduler, Cell *cell, GPtrArray *units)
 {
     Farm__Run *run = cell->run->record;
     bool is_prerequisite = cell->recipe->is_prerequisite;
-    uint32_t n_copies = is_prerequisite ? 1 : MAX(run->submission->repeat, 1);
+    uint32_t n_copies = farm_copies_per_unit(run->submission, cell->recipe);
     for (guint i = 0; i < units->len; i++)
         if (!cell->recipe->is_implied && !is_picked(run, ((Farm__Unit *)units->pdata[i])->name) &&
             !is_prerequisite)

@@ -5,8 +5,6 @@
 
 enum {
     MAX_SETUP_HOSTS = 3,
-    /* What a unit is taken to last before any of its cell has started. */
-    ASSUMED_UNIT_US = G_USEC_PER_SEC,
 };
 
 bool farm_sched_lane_has_work(const Lane *lane)

@@ -53,21 +53,13 @@ static Lane *lane_for(Sorting *sorting, const GPtrArray *needs)
     return lane;
 }
 
-static gboolean is_same_need(gconstpointer a, gconstpointer b)
-{
-    const Farm__Variable *left = a, *right = b;
-    return g_str_equal(left->name, right->name) && g_str_equal(left->value, right->value);
-}
-
 static Lane *lane_for_both(Sorting *sorting, Lane *one, const Lane *other)
 {
     if (one == other)
         return one;
     g_autoptr(GPtrArray) needs = g_ptr_array_new();
     g_ptr_array_extend(needs, one->needs, NULL, NULL);
-    for (guint i = 0; i < other->needs->len; i++)
-        if (!g_ptr_array_find_with_equal_func(needs, other->needs->pdata[i], is_same_need, NULL))
-            g_ptr_array_add(needs, other->needs->pdata[i]);
+    farm_needs_merge(needs, other->needs);
     return lane_for(sorting, needs);
 }
 

@@ -52,14 +52,6 @@ static Farm__Assignment *assignment_for(const Task *task)
     return assignment;
 }
 
-static bool has_axis(const Farm__Recipe *recipe, const char *name)
-{
-    for (size_t i = 0; i < recipe->n_axes; i++)
-        if (g_str_equal(recipe->axes[i]->name, name))
-            return true;
-    return false;
-}
-
 static Farm__Input *input_from(const Cell *source, const Farm__Recipe *recipe)
 {
     g_autofree char *job = farm_text_folder_name(source->recipe->job);
@@ -68,7 +60,7 @@ static Farm__Input *input_from(const Cell *source, const Farm__Recipe *recipe)
         const Farm__Variable *axis = source->recipe->axes[i];
         g_autofree char *pair = g_strjoin("=", axis->name, axis->value, NULL);
         g_autofree char *name = farm_text_folder_name(pair);
-        if (!has_axis(recipe, axis->name))
+        if (!farm_variables_have(recipe->axes, recipe->n_axes, axis->name))
             g_string_append_printf(folder, "/%s", name);
     }
     Farm__Input *input = farm_message_new(&farm__input__descriptor);

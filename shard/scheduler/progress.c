@@ -75,8 +75,6 @@ void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
     const Run *run = farm_sched_find_run(scheduler, number);
     if (!run)
         return;
-    FARM_EACH (Host, host, &scheduler->hosts)
-        progress->n_hosts += !host->absent && farm_sched_host_serves(host, run);
 
     g_autoptr(GPtrArray) active = g_ptr_array_new();
     FARM_EACH (Shard, shard, &run->shards) {

@@ -16,6 +16,8 @@
 enum {
     MAX_LOSSES = 3,
     US_PER_MS = 1000,
+    /* What a unit is taken to last while nothing is known of its cell. */
+    ASSUMED_UNIT_US = G_USEC_PER_SEC,
 };
 
 typedef struct Cell Cell;
