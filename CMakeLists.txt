@@ -27,7 +27,7 @@ include_directories(SYSTEM ${CMAKE_BINARY_DIR}/generated)
 
 find_package(PkgConfig REQUIRED)
 foreach(package glib-2.0 yaml-0.1 libzmq libczmq libprotobuf-c libzstd libcrypto uuid sqlite3
-        jansson libxml-2.0)
+        jansson libxml-2.0 libarchive libcurl libvirt libvirt-qemu)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -58,13 +58,17 @@ farm_folder(shard proto PkgConfig::jansson PkgConfig::libxml-2.0)
 farm_folder(artifacts proto PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::libxml-2.0)
 
 farm_folder(coordinator shard artifacts PkgConfig::sqlite3)
-farm_folder(agent shard artifacts)
+# Only what links `agent` and this too can reach agent/vm, so `farm` cannot.
+add_library(virtualization INTERFACE)
+target_link_libraries(virtualization INTERFACE PkgConfig::libvirt PkgConfig::libvirt-qemu)
+farm_folder(agent shard artifacts PkgConfig::libarchive PkgConfig::libcurl)
+target_link_libraries(layering_agent virtualization)
 farm_folder(cli coordinator agent)
 
 add_executable(farm cli/main.c)
 target_link_libraries(farm cli)
 add_executable(desk-agent agent/main.c)
-target_link_libraries(desk-agent agent)
+target_link_libraries(desk-agent agent virtualization)
 install(TARGETS farm desk-agent)
 
 if(FARM_TESTS)
