@@ -44,6 +44,20 @@ function(farm_folder name)
   set_target_properties(layering_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY layering)
 endfunction()
 
+# Each file becomes a C string named after it, in the header PATH.h.
+function(farm_embed)
+  file(GLOB paths CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} ${ARGN})
+  foreach(path ${paths})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE ".." "\\\\x\\0" text ${hex})
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    file(CONFIGURE OUTPUT generated/${path}.h CONTENT "static const char ${name}[] = \"${text}\";\n")
+  endforeach()
+endfunction()
+farm_embed(agent/guest/*.sh)
+
 find_program(PROTOC_C protoc-c REQUIRED)
 add_custom_command(
   OUTPUT generated/proto/farm.pb-c.c generated/proto/farm.pb-c.h

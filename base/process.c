@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -90,4 +91,10 @@ int farm_signals_next(int fd)
 {
     struct signalfd_siginfo info;
     return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+}
+
+char *farm_signal_text(int signal)
+{
+    const char *name = sigabbrev_np(signal);
+    return name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %d", signal);
 }

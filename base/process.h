@@ -30,3 +30,5 @@ void farm_raise_file_limit(void);
 int farm_signals_open(const int *signals);
 /* The next signal that has arrived, or 0. */
 int farm_signals_next(int fd);
+/* "SIGSEGV", or "signal 40". */
+char *farm_signal_text(int signal);

@@ -213,10 +213,8 @@ static void describe_exit(int status, Farm__Result *result)
         result->code = WEXITSTATUS(status);
         return;
     }
-    const char *name = sigabbrev_np(WTERMSIG(status));
     result->ending = FARM__RESULT__ENDING__SIGNALLED;
-    result->detail =
-        name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %d", WTERMSIG(status));
+    result->detail = farm_signal_text(WTERMSIG(status));
 }
 
 static void see_through(Running *running, Farm__Result *result)
