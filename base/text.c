@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define MAX_DURATION_MS (100.0 * 365 * 24 * 3600 * 1000)
+#define MAX_SIZE_BYTES 0x1p62
 #define MAX_CHARACTER_BYTES 4
 
 static double unit_ms(const char *unit, size_t length)
@@ -60,6 +61,52 @@ char *farm_duration_text(uint64_t ms)
     if (seconds < 3600)
         return g_strdup_printf("%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
     return g_strdup_printf("%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
+}
+
+static const char SIZE_PREFIXES[] = "KMGT";
+
+/* 0 if it is no unit. */
+static double unit_bytes(const char *unit)
+{
+    const char *prefix = *unit ? strchr(SIZE_PREFIXES, g_ascii_toupper(*unit)) : NULL;
+    if (!prefix || (unit[1] && g_ascii_strcasecmp(unit + 1, "B") != 0 &&
+                    g_ascii_strcasecmp(unit + 1, "iB") != 0))
+        return 0;
+    return (double)(1ULL << 10 * (prefix - SIZE_PREFIXES + 1));
+}
+
+bool farm_size_parse(const char *text, uint64_t *bytes, GError **error)
+{
+    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789."));
+    char *digits_end = NULL;
+    double amount = g_ascii_strtod(digits, &digits_end);
+    const char *unit = text + strlen(digits);
+    unit += strspn(unit, " ");
+
+    bool is_number = *digits && !*digits_end;
+    if (is_number && !*unit)
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' needs a unit, as in %sM or %sG", text,
+                         digits, digits);
+    double scale = unit_bytes(unit);
+    if (!is_number || scale == 0 || amount * scale > MAX_SIZE_BYTES)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' is not a size; write one such as 512M, 2G or 1.5GiB", text);
+    *bytes = (uint64_t)(amount * scale + 0.5);
+    return true;
+}
+
+char *farm_size_text(uint64_t bytes)
+{
+    if (bytes < 1024)
+        return g_strdup_printf("%" PRIu64 " B", bytes);
+    const char *prefix = SIZE_PREFIXES;
+    double amount = (double)bytes / 1024;
+    for (; amount >= 1023.95 && prefix[1]; prefix++)
+        amount /= 1024;
+    uint64_t tenths = (uint64_t)(amount * 10 + 0.5);
+    if (tenths % 10 == 0)
+        return g_strdup_printf("%" PRIu64 " %ciB", tenths / 10, *prefix);
+    return g_strdup_printf("%" PRIu64 ".%" PRIu64 " %ciB", tenths / 10, tenths % 10, *prefix);
 }
 
 static bool same_letter(char a, char b)

@@ -9,6 +9,11 @@ bool farm_duration_parse(const char *text, uint64_t *ms, GError **error);
 /* "250ms", "4.2s", "3m05s" or "2h10m". */
 char *farm_duration_text(uint64_t ms);
 
+/* Reads "512M", "2GiB", "2 GB" or "1.5g". K, M, G and T are powers of 1024, and one is required. */
+bool farm_size_parse(const char *text, uint64_t *bytes, GError **error);
+/* "12 B", "512 MiB" or "1.5 GiB". */
+char *farm_size_text(uint64_t bytes);
+
 /* The candidate that `typed` is most likely a slip for, or NULL. The list ends with NULL. */
 const char *farm_text_nearest(const char *typed, const char *const *candidates);
 /* "; did you mean 'X'?", or else "; choose from: A, B". */

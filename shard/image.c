@@ -1,5 +1,10 @@
 #include "shard/image.h"
 
+#include "base/text.h"
+#include "proto/check.h"
+
+#include <string.h>
+
 Farm__Image *farm_image_new(const char *name)
 {
     Farm__Image *image = farm_message_new(&farm__image__descriptor);
@@ -10,6 +15,103 @@ Farm__Image *farm_image_new(const char *name)
     image->cpus = 1;
     image->boot_timeout_ms = FARM_DEFAULT_BOOT_TIMEOUT_MS;
     return image;
+}
+
+const char *farm_image_arch(const char *name)
+{
+    if (g_str_equal(name, "x86_64") || g_str_equal(name, "amd64"))
+        return "x86_64";
+    return g_str_equal(name, "aarch64") || g_str_equal(name, "arm64") ? "aarch64" : NULL;
+}
+
+static bool refuse(bool is_wrong, const char *why, GError **error)
+{
+    return !is_wrong || farm_fail(error, FARM_ERROR_INPUT, "%s", why);
+}
+
+static bool is_web_address(const char *url)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+    const char *host = uri ? g_uri_get_host(uri) : NULL;
+    return host && *host && !strpbrk(url, " \t\r\n") &&
+           (g_str_equal(g_uri_get_scheme(uri), "http") ||
+            g_str_equal(g_uri_get_scheme(uri), "https"));
+}
+
+static bool check_file(const Farm__ImageFile *file, const char *key, GError **error)
+{
+    if (!file)
+        return true;
+    bool is_fetched = *file->url || *file->sha256, is_built = *file->job || *file->artifact;
+    bool is_sent = *file->path || (file->content && !is_built);
+    if (is_fetched + is_built + is_sent != 1 || !*file->job != !*file->artifact)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' must be one of {url, sha256}, {path} and {job, artifact}", key);
+    if (is_fetched && !is_web_address(file->url))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "the url of '%s' must be an http:// or https:// address, not '%s'; a file "
+                         "on this machine is {path: FILE}",
+                         key, file->url);
+    if (is_fetched && !farm_is_digest(file->sha256))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "the url of '%s' needs a 'sha256' of 64 hex digits, as sha256sum prints",
+                         key);
+    return true;
+}
+
+static bool check_sizes(const Farm__Image *image, GError **error)
+{
+    if (image->memory_mib < FARM_MIN_MEMORY_MIB || image->memory_mib > FARM_MAX_MEMORY_MIB)
+        return farm_fail(error, FARM_ERROR_INPUT, "'memory' must be from %dM to %dT",
+                         FARM_MIN_MEMORY_MIB, FARM_MAX_MEMORY_MIB >> 20);
+    if (image->cpus < 1 || image->cpus > FARM_MAX_CPUS)
+        return farm_fail(error, FARM_ERROR_INPUT, "'cpus' must be from 1 to %d", FARM_MAX_CPUS);
+    return refuse(!image->boot_timeout_ms, "'boot_timeout' must be more than zero", error);
+}
+
+static bool check_folder(const Farm__Image *image, GError **error)
+{
+    bool is_windows = farm_image_is_windows(image);
+    /* farm fills and empties it, so it cannot be a root. */
+    const char *pattern = is_windows ? "^[A-Za-z]:([\\\\/]+(?!\\.\\.?([\\\\/]|\\z))"
+                                       "[^\\\\/\\p{Cc}<>:\"|?*]+)+[\\\\/]*\\z"
+                                     : "^(/+(?!\\.\\.?(/|\\z))[^/\\p{Cc}]+)+/*\\z";
+    return !*image->folder || g_regex_match_simple(pattern, image->folder, 0, 0) ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "'folder' must be the absolute path of a folder for farm alone, such as %s, "
+                     "not '%s'",
+                     is_windows ? "C:\\farm" : "/var/tmp/farm", image->folder);
+}
+
+bool farm_image_check(const Farm__Image *image, GError **error)
+{
+    if (!farm_name_check(image->name, error))
+        return false;
+    if (!image->disk)
+        return refuse(image->kernel || image->initrd, "an image needs a 'disk'", error);
+
+    bool is_windows = farm_image_is_windows(image), is_arm = g_str_equal(image->arch, "aarch64");
+    return check_file(image->disk, "disk", error) && check_file(image->kernel, "kernel", error) &&
+           check_file(image->initrd, "initrd", error) &&
+           refuse(!is_arm && !g_str_equal(image->arch, "x86_64"),
+                  "'arch' must be x86_64 or aarch64", error) &&
+           refuse(!is_windows && !g_str_equal(image->os, "linux"), "'os' must be linux or windows",
+                  error) &&
+           refuse(image->initrd && !image->kernel,
+                  "'initrd' needs a 'kernel'; without one, the disk's own loader boots", error) &&
+           refuse(*image->cmdline && !image->kernel,
+                  "'cmdline' needs a 'kernel'; without one, the disk's own loader boots", error) &&
+           refuse(is_windows && image->kernel, "Windows boots from its disk, not from a 'kernel'",
+                  error) &&
+           refuse(is_windows && is_arm, "Windows guests must be x86_64", error) &&
+           refuse(is_windows && *image->user,
+                  "'user' does not work on Windows, where commands run as the guest agent's user",
+                  error) &&
+           refuse(is_arm && !image->kernel && !image->uefi,
+                  "aarch64 has no BIOS: it boots from a 'kernel' or with 'firmware: uefi'",
+                  error) &&
+           (!*image->user || farm_name_check(image->user, error)) && check_sizes(image, error) &&
+           check_folder(image, error);
 }
 
 const char *farm_image_file_digest(const Farm__ImageFile *file)

@@ -5,10 +5,23 @@
 enum {
     FARM_DEFAULT_MEMORY_MIB = 1024,
     FARM_DEFAULT_BOOT_TIMEOUT_MS = 5 * 60 * 1000,
+    FARM_MIN_MEMORY_MIB = 32,
+    FARM_MAX_MEMORY_MIB = 4 * 1024 * 1024,
+    FARM_MAX_CPUS = 255,
+    /* What QEMU takes beside its guest's memory. It counts against a host's `memory_mib`. */
+    FARM_EMULATOR_MEMORY_MIB = 128,
 };
 
 /* An x86_64 Linux image with the default sizes and no files yet. */
 Farm__Image *farm_image_new(const char *name);
+
+/* "x86_64" or "aarch64", for those names and for amd64 and arm64. Otherwise NULL. */
+const char *farm_image_arch(const char *name);
+
+/* Whether a VM can be made of it: each value's range, and the rules between them. A file needs a
+ * source, but a `path` will do. With no `disk`, only the name counts. The message does not name the
+ * image. */
+bool farm_image_check(const Farm__Image *image, GError **error);
 
 /* What names the file's content on every host, or NULL if that is not known yet. Borrowed. */
 const char *farm_image_file_digest(const Farm__ImageFile *file);
