@@ -55,6 +55,29 @@ bool farm_read_path(const char *path, FarmSink sink, void *user, GError **error)
     return farm_file_read(&(FarmFile){fd, path}, sink, user, error);
 }
 
+typedef struct {
+    GString *text;
+    size_t limit;
+    const char *path;
+} Reading;
+
+static bool append_within_limit(const void *data, size_t size, void *user, GError **error)
+{
+    Reading *reading = user;
+    g_string_append_len(reading->text, data, (gssize)size);
+    return reading->text->len <= reading->limit ||
+           farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %zu KiB", reading->path,
+                     reading->limit / 1024);
+}
+
+GString *farm_read_small_file(const char *path, size_t limit, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!farm_read_path(path, append_within_limit, &(Reading){text, limit, path}, error))
+        return NULL;
+    return g_steal_pointer(&text);
+}
+
 bool farm_sync_path(const char *path, GError **error)
 {
     g_auto(FarmFd) fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -22,6 +22,8 @@ bool farm_file_write(const void *data, size_t size, void *file, GError **error);
 /* Passes the rest of the file to the sink. */
 bool farm_file_read(const FarmFile *file, FarmSink sink, void *user, GError **error);
 bool farm_read_path(const char *path, FarmSink sink, void *user, GError **error);
+/* All of a file, which must not be longer than `limit`. */
+GString *farm_read_small_file(const char *path, size_t limit, GError **error);
 
 /* Flushes a file or a folder to disk. */
 bool farm_sync_path(const char *path, GError **error);

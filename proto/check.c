@@ -6,7 +6,6 @@
 
 enum {
     MAX_HOST_NAME_BYTES = 255,
-    MAX_HOST_BYTES = 64 * 1024,
     MAX_RESULT_BYTES = 64 * 1024, /* with the shares of the largest batch */
     MAX_STAT_DIGESTS = 4096,
 };
@@ -70,7 +69,7 @@ static bool check_host(const Farm__Host *host, GError **error)
 {
     return farm_name_check(host->name, error) &&
            require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
-           require_size(host, MAX_HOST_BYTES, "the text of the host's labels", error);
+           require_size(host, FARM_MAX_HOST_BYTES, "the text of the host's labels", error);
 }
 
 static bool check_opening(const Farm__ShardOpening *opening, GError **error)

@@ -41,7 +41,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmGolden, farm_golden_free)
 typedef bool (*FarmWarmMaker)(const char *folder, void *user, GError **error);
 
 /* The image's warm state, which is made if there is none. `variant` is any text that stands for all
- * else that a state depends on, such as the accelerator and the emulator's version. */
+ * else that a state depends on, such as the accelerator and the emulator's version. If `make`
+ * fails, those who were waiting for it get the same error. */
 FarmPin *farm_images_get_warm(FarmImages *images, const FarmGolden *golden, const char *variant,
                               FarmWarmMaker make, void *user, const FarmProgress *progress,
                               GError **error);
+
+/* Makes the host own the image, in place of any other of that name. Each of its files is given by
+ * a `path` on this machine, and is copied in. */
+bool farm_images_add(FarmImages *images, const Farm__Image *image, const FarmProgress *progress,
+                     GError **error);
