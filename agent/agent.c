@@ -2,6 +2,7 @@
 
 #include "agent/couriers.h"
 #include "agent/host.h"
+#include "agent/images/stock.h"
 #include "agent/protocol.h"
 #include "agent/slots.h"
 #include "agent/spool.h"
@@ -20,6 +21,7 @@ typedef struct {
     FarmSpool *spool;
     FarmSlots *slots;
     FarmCouriers *couriers;
+    FarmStockWatch *stock;
     FarmLink *link;
     GError *link_failure; /* found while the state machine was busy */
     char *last_complaint;
@@ -133,6 +135,8 @@ static void carry_out(const FarmAgentEffect *effect, void *user)
     case FARM_AGENT_SPOOL:
         farm_couriers_unfollow_log(agent->couriers, effect->result->task);
         keep_result(agent, effect->result);
+        if (effect->result->fetch_us || effect->result->warm_us)
+            farm_stock_watch_look(agent->stock);
         break;
     case FARM_AGENT_UPLOAD:
         farm_couriers_upload(agent->couriers, effect->result);
@@ -165,18 +169,23 @@ static void on_slot_death(size_t slot, const char *how, void *user)
     farm_protocol_slot_died(agent->protocol, slot, how);
 }
 
-static void on_fetched(uint64_t shard, const Farm__Blob *input_tree, const char *failure,
+static void on_fetched(uint64_t shard, const Farm__ShardOpening *gathered, const char *failure,
                        void *user)
 {
     Agent *agent = user;
-    if (input_tree)
-        farm_protocol_gathered(agent->protocol, shard, input_tree);
+    if (gathered)
+        farm_protocol_gathered(agent->protocol, shard, gathered);
     farm_protocol_fetched(agent->protocol, shard, failure);
 }
 
 static void on_uploaded(uint64_t task, const char *failure, void *user)
 {
     farm_protocol_uploaded(((Agent *)user)->protocol, task, failure);
+}
+
+static void on_stock(const Farm__Stock *stock, void *user)
+{
+    farm_protocol_stock_changed(((Agent *)user)->protocol, stock);
 }
 
 static void on_restored(const Farm__Result *result, void *user)
@@ -247,6 +256,8 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
                                          on_slot_event, on_slot_death, &agent});
     agent.couriers = farm_couriers_new(
         &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
+    agent.stock =
+        farm_stock_watch_new(options->config->vm->folder, options->host, on_stock, &agent);
     agent.spool = farm_spool_open(options->home, on_restored, &agent, &agent.fatal);
     farm_stash_list(options->home, options->host->slots, on_stash_found, &agent);
 
@@ -257,6 +268,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
         run_turns(&agent);
 
     farm_link_close(agent.link);
+    farm_stock_watch_free(agent.stock);
     farm_couriers_free(agent.couriers);
     farm_slots_free(agent.slots);
     farm_spool_close(agent.spool);

@@ -1,6 +1,8 @@
 #include "agent/config.h"
 
+#include "agent/images/signer.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "base/yaml.h"
 #include "proto/check.h"
 #include "shard/keys.h"
@@ -13,28 +15,7 @@ enum {
     MAX_SECRET_BYTES = 64 * 1024,
 };
 
-typedef struct {
-    GString *text;
-    size_t limit;
-    const char *path;
-} Reading;
-
-static bool append_within_limit(const void *data, size_t size, void *user, GError **error)
-{
-    Reading *reading = user;
-    g_string_append_len(reading->text, data, (gssize)size);
-    return reading->text->len <= reading->limit ||
-           farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %zu KiB", reading->path,
-                     reading->limit / 1024);
-}
-
-static GString *read_file(const char *path, size_t limit, GError **error)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (!farm_read_path(path, append_within_limit, &(Reading){text, limit, path}, error))
-        return NULL;
-    return g_steal_pointer(&text);
-}
+#define DEFAULT_IMAGE_LIMIT_BYTES (50ULL << 30)
 
 static char *read_path(const FarmYaml *node, GError **error)
 {
@@ -97,7 +78,7 @@ static GString *read_secret_file(const FarmYaml *entry, GError **error)
     g_autofree char *path = read_path(file, error);
     if (!path)
         return NULL;
-    GString *value = read_file(path, MAX_SECRET_BYTES, error);
+    GString *value = farm_read_small_file(path, MAX_SECRET_BYTES, error);
     if (!value) {
         farm_yaml_blame(file, error);
         return NULL;
@@ -120,6 +101,71 @@ static bool read_secret(const FarmYaml *entry, GPtrArray *secrets, GError **erro
                               entry->key, MAX_SECRET_BYTES / 1024);
     g_ptr_array_add(secrets, farm_variable_new(entry->key, value->str, false));
     return true;
+}
+
+/* ---- VMs ---- */
+
+static bool read_size(const FarmYaml *node, uint64_t *bytes, GError **error)
+{
+    if (!node)
+        return true;
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return false;
+    if (!farm_size_parse(node->text, bytes, error))
+        return farm_yaml_blame(node, error);
+    return *bytes >= 1 << 20 || farm_yaml_fail(node, error, "'%s' must be at least 1M", node->key);
+}
+
+static bool read_path_into(const FarmYaml *node, char **field, GError **error)
+{
+    g_autofree char *path = node ? read_path(node, error) : NULL;
+    if (path)
+        farm_message_set_text(field, path);
+    return !node || path;
+}
+
+static bool read_images(const FarmYaml *map, Farm__VmSettings *vm, GError **error)
+{
+    if (!map)
+        return true;
+    const FarmYaml *key = farm_yaml_find(map, "key");
+    return farm_yaml_check_keys(map, (const char *const[]){"folder", "limit", "key", NULL},
+                                error) &&
+           read_path_into(farm_yaml_find(map, "folder"), &vm->folder, error) &&
+           read_size(farm_yaml_find(map, "limit"), &vm->limit_bytes, error) &&
+           read_path_into(key, &vm->signer, error) &&
+           (!key || farm_signer_check(vm->signer, error) || farm_yaml_blame(key, error));
+}
+
+bool farm_config_set_libvirt(FarmConfig *config, const char *uri, GError **error)
+{
+    if (!uri)
+        return true;
+    farm_message_set_text(&config->vm->libvirt, uri);
+    return g_regex_match_simple("^qemu(\\+unix)?:///[a-z]", uri, G_REGEX_RAW, 0) ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "'%s' is not a libvirt URI for QEMU on this host, such as qemu:///session, "
+                     "qemu:///system or qemu:///embed",
+                     uri);
+}
+
+static bool read_vm_keys(const FarmYaml *root, FarmConfig *config, GError **error)
+{
+    static const char *const accels[] = {"auto", "kvm", "tcg", NULL};
+    const FarmYaml *libvirt = farm_yaml_find(root, "libvirt"),
+                   *accel = farm_yaml_find(root, "accel");
+    if (libvirt && !farm_yaml_expect(libvirt, FARM_YAML_TEXT, error))
+        return false;
+    if (libvirt && !farm_config_set_libvirt(config, libvirt->text, error))
+        return farm_yaml_blame(libvirt, error);
+    size_t choice = FARM_ACCEL_AUTO;
+    uint64_t memory_bytes = 0;
+    if ((accel && !farm_yaml_choice(accel, accels, &choice, error)) ||
+        !read_size(farm_yaml_find(root, "memory"), &memory_bytes, error))
+        return false;
+    config->accel = (FarmAccel)choice;
+    config->memory_mib = memory_bytes >> 20;
+    return read_images(farm_yaml_find(root, "images"), config->vm, error);
 }
 
 /* ---- The top level ---- */
@@ -155,8 +201,9 @@ static bool read_slots(const FarmYaml *node, FarmConfig *config, GError **error)
 
 static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
 {
-    static const char *const keys[] = {"name",     "slots",   "labels", "locks",
-                                       "workdirs", "secrets", NULL};
+    static const char *const keys[] = {"name",     "slots",   "labels",  "locks",
+                                       "workdirs", "secrets", "libvirt", "images",
+                                       "memory",   "accel",   NULL};
     if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
         return false;
     for (size_t i = 0; i < root->n_items; i++)
@@ -168,7 +215,8 @@ static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
            read_map(farm_yaml_find(root, "labels"), read_label, config->labels, error) &&
            read_map(farm_yaml_find(root, "locks"), read_lock, config->locks, error) &&
            read_map(farm_yaml_find(root, "workdirs"), read_place, config->workdirs, error) &&
-           read_map(farm_yaml_find(root, "secrets"), read_secret, config->secrets, error);
+           read_map(farm_yaml_find(root, "secrets"), read_secret, config->secrets, error) &&
+           read_vm_keys(root, config, error);
 }
 
 /* As when every setting is commented out. YAML's reader would call it empty. */
@@ -186,6 +234,10 @@ FarmConfig *farm_config_read(const char *path, GError **error)
     config->locks = g_ptr_array_new_with_free_func(farm_message_free);
     config->workdirs = g_ptr_array_new_with_free_func(farm_message_free);
     config->secrets = g_ptr_array_new_with_free_func(farm_message_free);
+    g_autofree char *home = farm_home_path("desk-agent");
+    config->vm = farm_message_new(&farm__vm_settings__descriptor);
+    config->vm->folder = g_build_filename(home, "images", NULL);
+    config->vm->limit_bytes = DEFAULT_IMAGE_LIMIT_BYTES;
 
     g_autofree char *usual =
         g_build_filename(g_get_user_config_dir(), "desk-agent", "config.yaml", NULL);
@@ -193,7 +245,7 @@ FarmConfig *farm_config_read(const char *path, GError **error)
         return g_steal_pointer(&config);
 
     const char *file = path ? path : usual;
-    g_autoptr(GString) text = read_file(file, MAX_CONFIG_BYTES, error);
+    g_autoptr(GString) text = farm_read_small_file(file, MAX_CONFIG_BYTES, error);
     if (text && says_nothing(text))
         return g_steal_pointer(&config);
     g_autoptr(FarmYamlDocument) document =
@@ -210,6 +262,8 @@ void farm_config_free(FarmConfig *config)
     g_ptr_array_unref(config->locks);
     g_ptr_array_unref(config->workdirs);
     g_ptr_array_unref(config->secrets);
+    farm_message_free(config->vm);
+    g_free(config->token);
     g_free(config->lock_folder);
     g_free(config->name);
     g_free(config);

@@ -2,15 +2,30 @@
 #pragma once
 #include "proto/messages.h"
 
+typedef enum {
+    FARM_ACCEL_AUTO,
+    FARM_ACCEL_KVM,
+    FARM_ACCEL_TCG,
+} FarmAccel;
+
 typedef struct {
     char *name;     /* may be NULL */
     uint32_t slots; /* 0: not given */
     /* Farm__Variable, in the file's order. Paths are absolute. */
     GPtrArray *labels, *locks, *workdirs, *secrets;
-    char *lock_folder; /* for the locks that the file does not map; the caller sets it */
+    Farm__VmSettings *vm; /* with its defaults, but no emulators yet */
+    uint64_t memory_mib;  /* 0: not given */
+    FarmAccel accel;
+
+    /* The caller sets these. */
+    char *lock_folder; /* for the locks that the file does not map */
+    char *token;       /* the agent's credentials */
 } FarmConfig;
 
 /* With no `path`, reads the default file, or gives an empty config if there is none. */
 FarmConfig *farm_config_read(const char *path, GError **error);
 void farm_config_free(FarmConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmConfig, farm_config_free)
+
+/* Leaves the setting alone if `uri` is NULL. */
+bool farm_config_set_libvirt(FarmConfig *config, const char *uri, GError **error);

@@ -39,7 +39,7 @@ typedef struct {
     uint64_t id;
     uint64_t offset;
     Farm__ShardOpening *opening;
-    Farm__Blob *input_tree;
+    bool is_gathered;
     Farm__Result *result;
     GError *error;
 } Errand;
@@ -102,7 +102,6 @@ static Errand *errand_new(FarmCouriers *couriers, uint64_t id)
 static void errand_free(Errand *errand)
 {
     farm_message_free(errand->opening);
-    farm_message_free(errand->input_tree);
     farm_message_free(errand->result);
     g_clear_error(&errand->error);
     g_free(errand);
@@ -117,7 +116,8 @@ static void report(void *job)
     if (errand->couriers->closing)
         return;
     if (errand->opening)
-        setup->on_fetched(errand->id, errand->input_tree, failure, setup->user);
+        setup->on_fetched(errand->id, errand->is_gathered ? errand->opening : NULL, failure,
+                          setup->user);
     else
         setup->on_uploaded(errand->id, failure, setup->user);
 }
@@ -125,7 +125,7 @@ static void report(void *job)
 static void fetch_files(void *job)
 {
     Errand *errand = job;
-    const Farm__ShardOpening *opening = errand->opening;
+    Farm__ShardOpening *opening = errand->opening;
     FarmClient *client = errand->couriers->files.client;
     g_autofree char *path = farm_supervisor_cache_path(errand->couriers->setup.home);
     g_autoptr(FarmBlobs) cache = farm_blobs_new(path, FARM_BLOBS_SCRATCH);
@@ -133,7 +133,7 @@ static void fetch_files(void *job)
         !farm_transfer_get_tree(client, opening->snapshot, cache, &errand->error))
         g_prefix_error(&errand->error, "cannot fetch the snapshot: ");
     else if (opening->n_inputs > 0)
-        errand->input_tree = farm_inputs_fetch(client, opening, cache, &errand->error);
+        errand->is_gathered = farm_inputs_fetch(client, opening, cache, &errand->error);
 }
 
 void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__ShardOpening *opening)

@@ -10,8 +10,9 @@ typedef struct FarmCouriers FarmCouriers;
 typedef struct {
     const char *home;
     const FarmCredentials *credentials;
-    /* Called on the main loop. `failure` is NULL on success, and `input_tree` if there are none. */
-    void (*on_fetched)(uint64_t shard, const Farm__Blob *input_tree, const char *failure,
+    /* Called on the main loop. `failure` is NULL on success. `gathered` is the opening after
+     * farm_inputs_fetch(), or NULL if it has no inputs. */
+    void (*on_fetched)(uint64_t shard, const Farm__ShardOpening *gathered, const char *failure,
                        void *user);
     void (*on_uploaded)(uint64_t task, const char *failure, void *user);
     void *user;

@@ -1,10 +1,13 @@
 #include "agent/host.h"
 
 #include "agent/channel.h"
+#include "agent/images/stock.h"
+#include "agent/machine.h"
 #include "base/files.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "proto/check.h"
+#include "shard/image.h"
 #include "shard/keys.h"
 #include "shard/needs.h"
 
@@ -62,6 +65,10 @@ static bool add_labels(Farm__Host *host, const FarmConfig *config, GStrv labels,
         add_label(host, "os", "linux");
     if (!has_label(host, "arch", NULL))
         add_label(host, "arch", system.machine);
+    const Farm__Emulator *native =
+        farm_emulator_find(host->emulators, host->n_emulators, system.machine);
+    if (host->n_emulators > 0 && !has_label(host, "accel", NULL))
+        add_label(host, "accel", native ? native->accel : "tcg");
     return true;
 }
 
@@ -96,13 +103,15 @@ void farm_host_options_clear(FarmHostOptions *options)
     g_free(options->name);
     g_free(options->slots);
     g_free(options->config);
+    g_free(options->libvirt);
     g_strfreev(options->labels);
 }
 
 Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **config, GError **error)
 {
     g_autoptr(FarmConfig) file = farm_config_read(options->config, error);
-    if (!file)
+    if (!file || !farm_config_set_libvirt(file, options->libvirt, error) ||
+        !farm_machine_find_emulators(file, error))
         return NULL;
     g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
     const char *name = options->name ? options->name : file->name;
@@ -113,10 +122,14 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
     for (guint i = 0; i < file->secrets->len; i++)
         FARM_MESSAGE_APPEND(host, secrets, name_at(file->secrets, i));
     add_inherited_secrets(host, file);
+    for (size_t i = 0; i < file->vm->n_emulators; i++)
+        FARM_MESSAGE_APPEND(host, emulators, farm_message_copy(file->vm->emulators[i]));
+    host->memory_mib = file->memory_mib ? file->memory_mib : farm_machine_vm_memory_mib("/");
 
     if (!farm_option_number("--slots", options->slots, 1, FARM_MAX_SLOTS, &host->slots, error) ||
         !add_labels(host, file, options->labels, error) || !farm_message_check(host, error))
         return NULL;
+    host->stock = farm_stock_read(file->vm->folder, host);
     if (config)
         *config = g_steal_pointer(&file);
     return g_steal_pointer(&host);
@@ -150,6 +163,10 @@ static bool provide(const FarmConfig *config, const Farm__Recipe *recipe,
         return farm_fail(error, FARM_ERROR_NOT_FOUND, "the host lacks the workdir '%s'",
                          recipe->workdir);
     farm_message_set_text(&provisions->workdir, folder);
+    if (recipe->image) {
+        provisions->vm = farm_message_copy(config->vm);
+        farm_message_set_text(&provisions->token, config->token ? config->token : "");
+    }
     return farm_message_size(provisions) <= FARM_MAX_PROVISIONS_BYTES ||
            farm_fail(error, FARM_ERROR_INPUT, "the job's secrets and locks come to over %d KiB",
                      FARM_MAX_PROVISIONS_BYTES / 1024);

@@ -4,7 +4,7 @@
 
 /* The command line's part of it, as typed. Each may be NULL. */
 typedef struct {
-    char *name, *slots, *config;
+    char *name, *slots, *config, *libvirt;
     GStrv labels;
 } FarmHostOptions;
 void farm_host_options_clear(FarmHostOptions *options);
@@ -12,5 +12,5 @@ void farm_host_options_clear(FarmHostOptions *options);
 /* Reads the config file and applies the options. `config`, if not NULL, gets the former. */
 Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **config, GError **error);
 
-/* The lock files, folder and secrets behind a recipe's names. */
+/* The lock files, folder and secrets behind a recipe's names, and the settings for its VM. */
 Farm__Provisions *farm_host_provide(const FarmConfig *config, const Farm__Recipe *recipe);

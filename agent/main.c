@@ -42,8 +42,8 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
             "host's key, spool and workspaces are in $FARM_HOME, by default\n"
             "$XDG_STATE_HOME/desk-agent. On SIGTERM it stops its units, which go to other\n"
             "hosts, runs their teardown and leaves.\n\n"
-            "The config file is YAML, with name, slots, labels, locks, workdirs and secrets.\n"
-            "Options win over it, and --label adds to it.\n\n"
+            "The config file is YAML, with name, slots, labels, locks, workdirs, secrets,\n"
+            "libvirt, images, memory and accel. Options win over it, and --label adds to it.\n\n"
             "Example:\n  desk-agent --join \"$token\" --name kvm-03 --slots 8 --label pool=kvm",
     };
     const GOptionEntry entries[] = {
@@ -57,6 +57,8 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
          "Describe the host; may be repeated", "K=V"},
         {"config", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.config,
          "The host's settings (default: ~/.config/desk-agent/config.yaml)", "FILE"},
+        {"libvirt", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.libvirt,
+         "Run VMs through this libvirt (default: the first that works)", "URI"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Print the version", NULL},
         {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arguments->pinned_run, NULL,
          NULL},
@@ -132,6 +134,7 @@ static bool serve(const Arguments *arguments, GError **error)
     if (!arguments->host.name && !config->name)
         recall_name(home, host);
     g_autoptr(FarmCredentials) credentials = find_credentials(arguments, home, host->name, error);
+    config->token = credentials ? farm_token_encode(credentials) : NULL;
     return credentials && (arguments->coordinator_home || remember_name(home, host, error)) &&
            farm_agent_serve(
                &(FarmAgentOptions){home, credentials, host, config, arguments->pinned_run}, error);

@@ -38,6 +38,7 @@ void farm_protocol_free(FarmProtocol *protocol)
     g_hash_table_unref(protocol->stashes);
     g_array_unref(protocol->unheard_ms);
     g_rand_free(protocol->jitter);
+    farm_message_free(protocol->stock);
     g_free(protocol->slots);
     g_free(protocol);
 }
@@ -76,6 +77,13 @@ void farm_protocol_leave(FarmProtocol *protocol)
 {
     protocol->leaving = true;
     farm_held_stop_all(protocol);
+}
+
+void farm_protocol_stock_changed(FarmProtocol *protocol, const Farm__Stock *stock)
+{
+    farm_message_free(protocol->stock);
+    protocol->stock = farm_message_copy(stock);
+    protocol->is_stock_untold = true;
 }
 
 void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
@@ -118,6 +126,9 @@ static void send_message(FarmProtocol *protocol, Farm__FromAgent message)
     message.leaving = protocol->told_leaving = protocol->leaving;
     if (protocol->setup.pinned_run)
         message.pinned_run = (char *)protocol->setup.pinned_run;
+    if (protocol->is_stock_untold && !message.hello)
+        message.stock = protocol->stock;
+    protocol->is_stock_untold = false;
     protocol->sent_ms = protocol->now_ms;
     farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_SEND, .message = &message});
 }
@@ -132,9 +143,12 @@ static void say_hello(FarmProtocol *protocol)
     farm_held_emit(protocol, (FarmAgentEffect){.kind = FARM_AGENT_CONNECT});
 
     g_autofree uint64_t *held = g_new(uint64_t, protocol->tasks.length + 1);
+    Farm__Host host = *protocol->setup.host;
+    if (protocol->stock)
+        host.stock = protocol->stock;
     Farm__Hello hello = FARM__HELLO__INIT;
     hello.incarnation = protocol->setup.incarnation;
-    hello.host = (Farm__Host *)protocol->setup.host;
+    hello.host = &host;
     hello.held = held;
     FARM_EACH (HeldTask, task, &protocol->tasks) {
         held[hello.n_held++] = task->id;
@@ -188,7 +202,7 @@ static int64_t keep_session(FarmProtocol *protocol)
             shard->n_held_back = 0;
     }
     if (protocol->now_ms >= protocol->sent_ms + heartbeat_ms(protocol) ||
-        protocol->leaving != protocol->told_leaving)
+        protocol->leaving != protocol->told_leaving || protocol->is_stock_untold)
         send_message(protocol, (Farm__FromAgent)FARM__FROM_AGENT__INIT);
     int64_t due_ms =
         MIN(protocol->sent_ms + heartbeat_ms(protocol), protocol->heard_ms + silence_ms(protocol));

@@ -54,8 +54,12 @@ void farm_protocol_note_stash(FarmProtocol *protocol, size_t slot, const char *k
 void farm_protocol_advance(FarmProtocol *protocol, int64_t now_ms);
 void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message);
 void farm_protocol_link_failed(FarmProtocol *protocol, const char *why);
-/* Comes before farm_protocol_fetched(), for a shard that has inputs. */
-void farm_protocol_gathered(FarmProtocol *protocol, uint64_t shard, const Farm__Blob *input_tree);
+/* Comes before farm_protocol_fetched(), for a shard that has inputs: its opening as the supervisor
+ * is to get it. */
+void farm_protocol_gathered(FarmProtocol *protocol, uint64_t shard,
+                            const Farm__ShardOpening *opening);
+/* The image folder now holds this, and not what the host's description says. */
+void farm_protocol_stock_changed(FarmProtocol *protocol, const Farm__Stock *stock);
 /* `failure` is NULL on success. */
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t shard, const char *failure);
 void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t task, const char *failure);

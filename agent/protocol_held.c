@@ -259,16 +259,14 @@ void farm_protocol_restore(FarmProtocol *protocol, const Farm__Result *result)
     keep_result(protocol, task, result);
 }
 
-void farm_protocol_gathered(FarmProtocol *protocol, uint64_t id, const Farm__Blob *input_tree)
+void farm_protocol_gathered(FarmProtocol *protocol, uint64_t id, const Farm__ShardOpening *opening)
 {
     HeldShard *shard = find_shard(protocol, id);
     if (!shard || shard->state != SHARD_FETCHING)
         return;
-    Farm__ShardOpening *opening = ((Farm__ShardOrder *)g_queue_peek_head(&shard->orders))->opening;
-    while (opening->n_inputs > 0)
-        farm_message_free(opening->inputs[--opening->n_inputs]);
-    farm_message_free(opening->input_tree);
-    opening->input_tree = farm_message_copy(input_tree);
+    Farm__ShardOrder *order = g_queue_peek_head(&shard->orders);
+    farm_message_free(order->opening);
+    order->opening = farm_message_copy(opening);
 }
 
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t id, const char *failure)

@@ -46,11 +46,12 @@ static char *join(Farm__Variable *const *variables, size_t n_variables)
 
 static void test_options_win_and_labels_add_up(void **state)
 {
-    FarmHostOptions options = {.slots = "3", .labels = (char *[]){"gpu=c", "gpu=a", NULL}};
+    FarmHostOptions options = {.slots = "3",
+                               .labels = (char *[]){"gpu=c", "gpu=a", "accel=any", NULL}};
     g_autoptr(Farm__Host) host = describe(
         *state, "{name: n, slots: 8, labels: {gpu: [a, b], arch: arm64}}", options, NULL, NULL);
     g_autofree char *labels = join(host->labels, host->n_labels);
-    assert_string_equal(labels, "gpu=a;gpu=b;arch=aarch64;gpu=c;os=linux;");
+    assert_string_equal(labels, "gpu=a;gpu=b;arch=aarch64;gpu=c;accel=any;os=linux;");
     assert_string_equal(host->name, "n");
     assert_int_equal(host->slots, 3);
 }
