@@ -8,6 +8,7 @@
 #include "agent/spool.h"
 #include "agent/stash.h"
 #include "agent/supervisor.h"
+#include "agent/vm/commands.h"
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -161,11 +162,17 @@ static void on_slot_event(const Farm__SlotEvent *event, void *user)
         farm_couriers_follow_log(agent->couriers, event->log_grew);
 }
 
+static void sweep(const FarmAgentOptions *options)
+{
+    farm_supervisor_sweep(options->home);
+    farm_vm_start_sweep(options->config->vm->folder);
+}
+
 static void on_slot_death(size_t slot, const char *how, void *user)
 {
     Agent *agent = user;
     farm_log("slot %zu: %s", slot, how);
-    farm_supervisor_sweep(agent->options->home);
+    sweep(agent->options);
     farm_protocol_slot_died(agent->protocol, slot, how);
 }
 
@@ -245,7 +252,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
 {
     signal(SIGPIPE, SIG_IGN);
     g_auto(FarmFd) signals = farm_signals_open((int[]){SIGCHLD, SIGINT, SIGTERM, 0});
-    farm_supervisor_sweep(options->home);
+    sweep(options);
 
     Agent agent = {.options = options};
     agent.protocol = farm_protocol_new(&(FarmProtocolSetup){farm_random_id(), options->host,

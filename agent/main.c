@@ -3,6 +3,7 @@
 #include "agent/host.h"
 #include "agent/join.h"
 #include "agent/supervisor.h"
+#include "agent/vm/commands.h"
 #include "base/files.h"
 #include "base/options.h"
 #include "proto/check.h"
@@ -128,6 +129,7 @@ static bool serve(const Arguments *arguments, GError **error)
     if (lock < 0)
         return false;
 
+    farm_vm_keep_session(config->vm->libvirt);
     /* Runs that share a coordinator share their locks. */
     config->lock_folder = g_build_filename(
         arguments->coordinator_home ? arguments->coordinator_home : home, "locks", NULL);
@@ -145,6 +147,10 @@ static bool run(int argc, char **argv, GError **error)
     if (argc == 5 && g_str_equal(argv[1], "supervise")) {
         prctl(PR_SET_NAME, "desk-slot");
         return farm_supervisor_serve(argv[2], argv[3], argv[4], error);
+    }
+    if (argc == 3 && g_str_equal(argv[1], "sweep")) {
+        farm_vm_sweep(argv[2]);
+        return true;
     }
 
     g_auto(Arguments) arguments = {0};

@@ -2,6 +2,7 @@
  * matches the globs, so that they mean exactly what they do on a host. */
 #include "agent/guest/system.h"
 
+#include "artifacts/entry.h"
 #include "base/glob.h"
 
 #include <string.h>
@@ -10,9 +11,10 @@ enum {
     NAME_BYTES_AT_ONCE = 96 * 1024, /* well within any limit on a command line */
 };
 
-FarmGuestFile *farm_guest_file_new(const char *path, const char *identity, const char *stamp)
+FarmGuestFile *farm_guest_file_new(const char *path, const char *identity, const char *stamp,
+                                   bool is_folder)
 {
-    FarmGuestFile file = {g_strdup(path), g_strdup(identity), g_strdup(stamp)};
+    FarmGuestFile file = {g_strdup(path), g_strdup(identity), g_strdup(stamp), is_folder};
     return g_memdup2(&file, sizeof file);
 }
 
@@ -78,11 +80,20 @@ static void search_clear(void *search)
     g_free(((FarmGuestSearch *)search)->pattern);
 }
 
-static bool is_covered(const GPtrArray *rooted_globs, const char *path)
+static bool is_wanted(const GPtrArray *rooted_globs, const FarmGuestFile *file,
+                      FarmGuestFinding finding)
 {
-    for (guint i = 0; i < rooted_globs->len; i++)
-        if (farm_glob_covers((const char *)rooted_globs->pdata[i] + 1, path + (*path == '/')))
+    /* The guest is not trusted, and this path is made into one of the host's. */
+    const char *path = file->path + (*file->path == '/');
+    g_autofree char *tidy = farm_entry_tidy_path(path, NULL);
+    if (g_strcmp0(tidy, path) != 0 || !strchr(file->path, '/'))
+        return false;
+    for (guint i = 0; i < rooted_globs->len; i++) {
+        const char *glob = (const char *)rooted_globs->pdata[i] + 1;
+        if (finding == FARM_GUEST_MATCHES ? farm_glob_matches(glob, path)
+                                          : !file->is_folder && farm_glob_covers(glob, path))
             return true;
+    }
     return false;
 }
 
@@ -91,9 +102,10 @@ static int compare_files(const void *a, const void *b)
     return strcmp((*(FarmGuestFile *const *)a)->path, (*(FarmGuestFile *const *)b)->path);
 }
 
-GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs, bool follow,
-                           GError **error)
+GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs,
+                           FarmGuestFinding finding, GError **error)
 {
+    bool follow = finding == FARM_GUEST_FOLLOWING_LINKS;
     g_autoptr(GPtrArray) rooted = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) searches = g_array_new(FALSE, FALSE, sizeof(FarmGuestSearch));
     g_array_set_clear_func(searches, search_clear);
@@ -115,7 +127,7 @@ GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs, bo
     for (guint i = 0; i < listed->len; i++) {
         FarmGuestFile *file = listed->pdata[i];
         const char *key = follow ? file->identity : file->path;
-        if (is_covered(rooted, file->path) && !g_hash_table_contains(seen, key)) {
+        if (is_wanted(rooted, file, finding) && !g_hash_table_contains(seen, key)) {
             g_hash_table_add(seen, (char *)key);
             g_ptr_array_add(files, g_steal_pointer(&listed->pdata[i]));
         }

@@ -49,8 +49,12 @@ const GError *farm_guest_loss(const FarmGuest *guest)
 
 char *farm_guest_path(const FarmGuest *guest, const char *name)
 {
-    char *path = g_build_path("/", guest->folder, name, NULL);
-    return g_strdelimit(path, (char[]){guest->system->separator, '\0'}, '/');
+    return farm_guest_use_slashes(guest, g_build_path("/", guest->folder, name, NULL));
+}
+
+char *farm_guest_use_slashes(const FarmGuest *guest, char *text)
+{
+    return g_strdelimit(text, (char[]){guest->system->separator, '\0'}, '/');
 }
 
 char *farm_guest_native_path(const FarmGuest *guest, const char *path)

@@ -24,6 +24,8 @@ const GError *farm_guest_loss(const FarmGuest *guest);
 char *farm_guest_path(const FarmGuest *guest, const char *name);
 /* The path as the guest's programs write it. */
 char *farm_guest_native_path(const FarmGuest *guest, const char *path);
+/* The other way round, in place. */
+char *farm_guest_use_slashes(const FarmGuest *guest, char *text);
 
 /* ---- Getting ready ---- */
 
@@ -62,7 +64,8 @@ typedef struct {
     GStrv env;
     const char *user;
     const char *folder;     /* where it starts */
-    const char *out_folder; /* is made for it, and a unit's is removed before the next command */
+    const char *out_folder; /* is made for it */
+    bool out_folder_lasts;  /* or else a unit's is removed before the next command */
 
     uint64_t timeout_ms, stop_grace_ms;
     const char *stop_signal; /* without "SIG" */
@@ -92,13 +95,19 @@ typedef struct {
     char *path;
     char *identity; /* equal for two names of one file */
     char *stamp;    /* changes when the file is written or replaced */
+    bool is_folder;
 } FarmGuestFile;
 
-/* The files that the globs match, those below matching folders included, as FarmGuestFile sorted by
- * path. Relative globs start at `folder`. With `follow`, symlinks stand for what they lead to, and
- * only regular files count. */
-GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs, bool follow,
-                           GError **error);
+typedef enum {
+    FARM_GUEST_MATCHES, /* just what the globs match, folders too */
+    /* The files that they match, and those below the folders that they match. */
+    FARM_GUEST_KEEPING_LINKS,
+    FARM_GUEST_FOLLOWING_LINKS, /* regular files alone, each under its first name */
+} FarmGuestFinding;
+
+/* Returns FarmGuestFile, sorted by path. Relative globs start at `folder`. */
+GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs,
+                           FarmGuestFinding finding, GError **error);
 /* Copies what `names` lists from the guest's folder to the same names below the host's. With
  * `follow`, no symlink is made. After an error, all that could be copied has been. */
 bool farm_guest_fetch(FarmGuest *guest, const char *folder, const GPtrArray *names, bool follow,

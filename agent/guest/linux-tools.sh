@@ -131,7 +131,7 @@ tool_run() {
     exec 3>>"$base.status"
     umask 022
     echo 0 >$groups/wrappers/cgroup.procs
-    [ ! "$6" ] || rm -rf "$6".* "$7"
+    [ ! "$6" ] || rm -rf "$6".* ${7:+"$7"}
     mkdir -p "$out" && echo "$base" >"$folder/current" || exit
     if [ "$5" = apart ]; then
         { attend 2>&1 >&5 5>&- | keep err 5>&-; } 5>&1 | keep out
@@ -155,7 +155,7 @@ list() {
     [ -e "$1" ] || [ -L "$1" ] || return 0
     # No path has two slashes in a row. Status 1 is for a loop of symlinks, or a file that vanished.
     # shellcheck disable=SC2086 # $follow is one word or none
-    find $follow "$@" -path "$pattern" ! -type d -exec stat $follow -c '%n//%f %d:%i %s %y' {} + \
+    find $follow "$@" -path "$pattern" -exec stat $follow -c '%n//%f %d:%i %s %y' {} + \
         2>/dev/null || [ $? = 1 ] || fail "find was killed"
 }
 

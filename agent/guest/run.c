@@ -435,7 +435,7 @@ bool farm_guest_run(FarmGuest *guest, const FarmGuestCommand *command, Farm__Res
     remains->wrote_files = !running.round.is_empty;
     if (command->scope == FARM_GUEST_UNIT) {
         guest->stale_base = g_strdup(running.round.base);
-        guest->stale_out_folder = g_strdup(command->out_folder);
+        guest->stale_out_folder = command->out_folder_lasts ? NULL : g_strdup(command->out_folder);
     }
     end_round(&running);
     if (!failure)

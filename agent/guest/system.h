@@ -19,7 +19,7 @@ typedef struct {
     const FarmGuestCommand *command;
     const char *base;
     GStrv env;
-    /* An earlier unit's, to be removed; both may be NULL. */
+    /* An earlier unit's, to be removed. The second may be NULL, or both. */
     const char *stale_base, *stale_out_folder;
 } FarmGuestLaunch;
 
@@ -53,7 +53,7 @@ typedef struct {
     /* Returns without waiting for it. */
     bool (*reboot)(FarmGuest *guest, GError **error);
 
-    /* Adds the files that it finds, and no folders, through farm_guest_file_new(). */
+    /* Adds the files and folders that it finds, through farm_guest_file_new(). */
     bool (*list)(FarmGuest *guest, const FarmGuestSearch *searches, size_t n_searches, bool follow,
                  GPtrArray *files, GError **error);
     /* Leaves a tar archive in the transfer file. After an error that may hold some of the files. */
@@ -83,7 +83,8 @@ bool farm_guest_lose(FarmGuest *guest, GError **error);
 bool farm_guest_check(FarmGuest *guest, GError **error);
 
 /* files.c */
-FarmGuestFile *farm_guest_file_new(const char *path, const char *identity, const char *stamp);
+FarmGuestFile *farm_guest_file_new(const char *path, const char *identity, const char *stamp,
+                                   bool is_folder);
 
 /* archive.c */
 bool farm_archive_write(const FarmGuest *guest, const FarmBlobs *blobs, const FarmGuestTree *trees,

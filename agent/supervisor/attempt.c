@@ -16,7 +16,8 @@ typedef struct {
     FarmBlobWriter *cases;        /* from the first case */
     GError *cases_failure;
     GStrv report_globs, artifact_globs;
-    FarmStamps *old_files;
+    FarmStamps *old_files; /* on the host */
+    FarmHarvest *harvest;  /* in a guest */
 } Attempt;
 
 static void attempt_clear(Attempt *attempt)
@@ -28,6 +29,7 @@ static void attempt_clear(Attempt *attempt)
     g_strfreev(attempt->report_globs);
     g_strfreev(attempt->artifact_globs);
     farm_stamps_free(attempt->old_files);
+    farm_harvest_free(attempt->harvest);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
@@ -68,31 +70,49 @@ static void note_units(Attempt *attempt, const Farm__Assignment *assignment)
         attempt->units[i + 1] = assignment->more_units[i];
     if (assignment->n_more_units == 0)
         return;
-    const char *workspace = attempt->task->slot->workspace;
-    g_autofree char *real = realpath(workspace, NULL);
+    const FarmSlot *slot = attempt->task->slot;
+    const FarmVmShard *shard = slot->vm_shard;
+    const char *workspace = shard ? farm_vm_shard_workspace(shard) : slot->workspace;
+    g_autofree char *real = shard ? farm_guest_native_path(farm_vm_shard_guest(shard), workspace)
+                                  : realpath(workspace, NULL);
     attempt->attribution =
         farm_attribution_new(attempt->units, (const char *const[]){workspace, real, NULL});
 }
 
-static void note_old_files(Attempt *attempt)
+static void note_globs(Attempt *attempt)
 {
     static char *const default_reports[] = {"$FARM_OUT/*.xml"};
     const Farm__Recipe *recipe = attempt->recipe;
-    GStrv env = attempt->task->env;
+    const FarmVmShard *shard = attempt->task->slot->vm_shard;
+    g_auto(GStrv) env = shard ? g_strdupv(attempt->task->env) : NULL;
+    for (char **entry = env; entry && *entry; entry++)
+        farm_guest_use_slashes(farm_vm_shard_guest(shard), *entry);
+    GStrv values = shard ? env : attempt->task->env;
 
-    attempt->old_files = farm_stamps_new(attempt->task->slot);
-    if (attempt->format->source == FARM_SOURCE_FILES) {
+    if (attempt->format->source == FARM_SOURCE_FILES)
         attempt->report_globs =
             recipe->n_results > 0
-                ? farm_environment_expand_globs(env, recipe->results, recipe->n_results)
-                : farm_environment_expand_globs(env, default_reports, 1);
-        farm_stamps_take(attempt->old_files, attempt->report_globs, FARM_LINKS_FOLLOWED);
-    }
-    if (recipe->n_artifacts > 0) {
+                ? farm_environment_expand_globs(values, recipe->results, recipe->n_results)
+                : farm_environment_expand_globs(values, default_reports, 1);
+    if (recipe->n_artifacts > 0)
         attempt->artifact_globs =
-            farm_environment_expand_globs(env, recipe->artifacts, recipe->n_artifacts);
-        farm_stamps_take(attempt->old_files, attempt->artifact_globs, FARM_LINKS_KEPT);
+            farm_environment_expand_globs(values, recipe->artifacts, recipe->n_artifacts);
+}
+
+static bool note_old_files(Attempt *attempt, GError **error)
+{
+    FarmTask *task = attempt->task;
+    if (task->slot->vm_shard) {
+        attempt->harvest =
+            farm_harvest_new(task, attempt->report_globs, attempt->artifact_globs, error);
+        return attempt->harvest != NULL;
     }
+    attempt->old_files = farm_stamps_new(task->slot);
+    if (attempt->report_globs)
+        farm_stamps_take(attempt->old_files, attempt->report_globs, FARM_LINKS_FOLLOWED);
+    if (attempt->artifact_globs)
+        farm_stamps_take(attempt->old_files, attempt->artifact_globs, FARM_LINKS_KEPT);
+    return true;
 }
 
 static void close_reader(Attempt *attempt, void *reader, const char *file)
@@ -155,26 +175,33 @@ static void read_report(Attempt *attempt, const char *path)
     close_reader(attempt, feeding.reader, name);
 }
 
-static void read_reports(Attempt *attempt)
+static GPtrArray *find_new_reports(const Attempt *attempt, GError **unreadable)
 {
     const char *workspace = attempt->task->slot->workspace;
+    g_autoptr(GPtrArray) found =
+        farm_stamps_find_files(workspace, attempt->report_globs, FARM_LINKS_FOLLOWED, unreadable);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < found->len; i++) {
+        g_autofree char *path = g_canonicalize_filename(found->pdata[i], workspace);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+            !farm_stamps_match(attempt->old_files, found->pdata[i]))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    return paths;
+}
+
+static void read_reports(Attempt *attempt)
+{
     g_autoptr(GError) unreadable = NULL;
-    g_autoptr(GPtrArray) paths =
-        farm_stamps_find_files(workspace, attempt->report_globs, FARM_LINKS_FOLLOWED, &unreadable);
+    g_autoptr(GPtrArray) paths = attempt->harvest
+                                     ? farm_harvest_reports(attempt->harvest, &unreadable)
+                                     : find_new_reports(attempt, &unreadable);
     if (unreadable)
         farm_result_set_flaw(attempt->task->result, FARM__RESULT__FLAW__INCOMPLETE,
                              unreadable->message);
-
-    size_t n_read = 0;
-    for (guint i = 0; i < paths->len; i++) {
-        g_autofree char *path = g_canonicalize_filename(paths->pdata[i], workspace);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-            !farm_stamps_match(attempt->old_files, paths->pdata[i])) {
-            read_report(attempt, path);
-            n_read++;
-        }
-    }
-    if (n_read == 0)
+    for (guint i = 0; i < paths->len; i++)
+        read_report(attempt, paths->pdata[i]);
+    if (paths->len == 0)
         farm_result_set_flaw(attempt->task->result, FARM__RESULT__FLAW__INCOMPLETE,
                              attempt->recipe->n_results > 0
                                  ? "it wrote no report that `results` matches"
@@ -205,13 +232,16 @@ bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError
 
     task->result->case_counts = farm_message_new(&farm__counts__descriptor);
     note_units(&attempt, assignment);
-    note_old_files(&attempt);
-    if (!run_command(&attempt, assignment->unit, error))
+    note_globs(&attempt);
+    if (!note_old_files(&attempt, error) || !run_command(&attempt, assignment->unit, error))
         return false;
     if (attempt.report_globs)
         read_reports(&attempt);
     if (attempt.attribution)
         farm_attribution_fill(attempt.attribution, task->result);
-    farm_collect_artifacts(task, attempt.artifact_globs, attempt.old_files);
+    if (attempt.harvest)
+        farm_harvest_artifacts(attempt.harvest);
+    else
+        farm_collect_artifacts(task, attempt.artifact_globs, attempt.old_files);
     return keep_cases(&attempt, error);
 }

@@ -38,16 +38,18 @@ static bool add_out_folder(const FarmTask *task, FarmTreeBuilder *builder, GErro
     return farm_tree_builder_add(builder, task->out_folder, "", error);
 }
 
-static bool add_from_workspace(const FarmTask *task, FarmTreeBuilder *builder, FarmStamps *stamps,
-                               const char *path, GError **error)
+/* Units share a workspace, so one must not be credited with what another left there. */
+bool farm_collect_is_due(FarmSlot *slot, const char *path, bool was_written)
 {
-    /* Units share a workspace, so one must not be credited with what another left there. */
-    FarmSlot *slot = task->slot;
-    if (!farm_stamps_match(stamps, path))
+    if (was_written)
         g_hash_table_add(slot->written_by_units, g_strdup(path));
-    else if (g_hash_table_contains(slot->written_by_units, path))
-        return true;
+    return was_written || !g_hash_table_contains(slot->written_by_units, path);
+}
 
+static bool add_from_workspace(const FarmTask *task, FarmTreeBuilder *builder, const char *path,
+                               GError **error)
+{
+    const FarmSlot *slot = task->slot;
     g_autofree char *source = g_canonicalize_filename(path, slot->workspace);
     g_autofree char *inside = g_strconcat(slot->workspace, "/", NULL);
     g_autofree char *in_out = g_strconcat(task->out_folder, "/", NULL);
@@ -63,18 +65,64 @@ static bool add_from_workspace(const FarmTask *task, FarmTreeBuilder *builder, F
     return farm_tree_builder_add(builder, source, name, error);
 }
 
+static void finish(FarmTask *task, FarmTreeBuilder *builder)
+{
+    farm_tree_builder_finish(builder, &task->result->artifacts, farm_first_error(&task->trouble));
+    if (task->trouble)
+        task->result->trouble = farm_text_clean(task->trouble->message, -1, FARM_MAX_DETAIL_BYTES);
+}
+
 void farm_collect_artifacts(FarmTask *task, GStrv globs, FarmStamps *stamps)
 {
+    FarmSlot *slot = task->slot;
     g_autoptr(FarmTreeBuilder) builder = farm_tree_builder_new(task->blobs);
-    g_autoptr(GError) trouble = NULL;
-    add_out_folder(task, builder, &trouble);
+    add_out_folder(task, builder, &task->trouble);
     g_autoptr(GPtrArray) paths =
-        globs ? farm_stamps_find_files(task->slot->workspace, globs, FARM_LINKS_KEPT, &trouble)
+        globs ? farm_stamps_find_files(slot->workspace, globs, FARM_LINKS_KEPT, &task->trouble)
               : NULL;
     for (guint i = 0; paths && i < paths->len; i++)
-        add_from_workspace(task, builder, stamps, paths->pdata[i], farm_first_error(&trouble));
-    farm_tree_builder_finish(builder, &task->result->artifacts, farm_first_error(&trouble));
+        if (farm_collect_is_due(slot, paths->pdata[i], !farm_stamps_match(stamps, paths->pdata[i])))
+            add_from_workspace(task, builder, paths->pdata[i], farm_first_error(&task->trouble));
+    finish(task, builder);
+}
 
-    if (trouble)
-        task->result->trouble = farm_text_clean(trouble->message, -1, FARM_MAX_DETAIL_BYTES);
+static void add_evidence(FarmTask *task, FarmTreeBuilder *builder)
+{
+    g_autofree char *name = g_strdup("guest");
+    for (unsigned i = 2; !farm_tree_builder_is_free(builder, name); i++) {
+        g_free(name);
+        name = g_strdup_printf("guest-%u", i);
+    }
+    farm_tree_builder_add(builder, task->evidence_folder, name, farm_first_error(&task->trouble));
+}
+
+static bool is_folder(const char *path)
+{
+    return path && g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+void farm_collect_from_guest(FarmTask *task)
+{
+    const char *workspace = task->slot->workspace;
+    g_autoptr(FarmTreeBuilder) builder = farm_tree_builder_new(task->blobs);
+    if (is_folder(task->out_folder))
+        farm_tree_builder_add(builder, task->out_folder, "", farm_first_error(&task->trouble));
+    /* What is there is walked, since a name from the guest could lead through a symlink. */
+    g_autoptr(GPtrArray) paths = is_folder(workspace)
+                                     ? farm_stamps_find_files(workspace, (char *[]){".", NULL},
+                                                              FARM_LINKS_KEPT, &task->trouble)
+                                     : NULL;
+    for (guint i = 0; paths && i < paths->len; i++)
+        add_from_workspace(task, builder, paths->pdata[i], farm_first_error(&task->trouble));
+    if (is_folder(task->evidence_folder))
+        add_evidence(task, builder);
+    /* With a lost guest the verdict says it all. */
+    if (task->result->guest_lost || task->result->ending == FARM__RESULT__ENDING__STOPPED)
+        g_clear_error(&task->trouble);
+    finish(task, builder);
+
+    farm_remove_tree(workspace, NULL);
+    farm_remove_tree(task->out_folder, NULL);
+    if (task->evidence_folder)
+        farm_remove_tree(task->evidence_folder, NULL);
 }

@@ -201,9 +201,7 @@ static void settle_after_exit(Running *running, Farm__Result *result)
     bool is_cut = !settle(running, MAX(limit_ms, QUIET_MS)) && running->pipes[0].fd >= 0 &&
                   running->heard_ms[0] > exited_ms + (farm_now_ms() - exited_ms) / 2;
     if (is_cut && command->read)
-        farm_result_set_flaw(result, FARM__RESULT__FLAW__INCOMPLETE,
-                             "a process that it left behind was still printing when it was killed, "
-                             "after `stop.grace`");
+        farm_result_set_cut(result);
 }
 
 static void describe_exit(int status, Farm__Result *result)
@@ -247,6 +245,8 @@ bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *
         result->ending = FARM__RESULT__ENDING__STOPPED;
         return true;
     }
+    if (slot->vm_shard)
+        return farm_vm_shard_run(slot->vm_shard, command, result, error);
     FarmMasking to_log = {.mask = slot->mask, .write = write_log, .user = command->log};
     Running running = {.slot = slot,
                        .command = command,

@@ -4,12 +4,11 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
-static GStrv inherited_environment(void)
+static GStrv inherited_environment(char *const *inherited)
 {
     GPtrArray *env = g_ptr_array_new();
-    for (char **entry = environ; *entry; entry++)
+    for (char *const *entry = inherited; *entry; entry++)
         if (!g_str_has_prefix(*entry, "FARM_"))
             g_ptr_array_add(env, g_strdup(*entry));
     g_ptr_array_add(env, NULL);
@@ -43,17 +42,17 @@ static void set_variables(GStrv *env, Farm__Variable *const *variables, size_t n
 }
 
 GStrv farm_environment_new(const FarmSlot *slot, const Farm__Assignment *assignment,
-                           const char *out_folder)
+                           const FarmPlace *place)
 {
     const Farm__ShardOpening *opening = slot->opening;
     const Farm__Unit *unit = assignment ? assignment->unit : NULL;
-    GStrv env = inherited_environment();
-    env = g_environ_setenv(env, "PWD", slot->workspace, TRUE);
+    GStrv env = inherited_environment(place->inherited);
+    env = g_environ_setenv(env, "PWD", place->workspace, TRUE);
     env = g_environ_setenv(env, "FARM_HOST", slot->host, TRUE);
-    env = g_environ_setenv(env, "FARM_OUT", out_folder, TRUE);
+    env = g_environ_setenv(env, "FARM_OUT", place->out_folder, TRUE);
     set_number(&env, "FARM_RUN", opening->run);
-    if (slot->in_folder)
-        env = g_environ_setenv(env, "FARM_IN", slot->in_folder, TRUE);
+    if (place->in_folder)
+        env = g_environ_setenv(env, "FARM_IN", place->in_folder, TRUE);
     if (unit)
         set_number(&env, "FARM_ATTEMPT", assignment->attempt);
     /* Not for a batch of one either, or a command that needs it would work only at times. */

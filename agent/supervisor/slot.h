@@ -2,14 +2,20 @@
  *
  * A shard takes two processes, both subreapers. The supervisor runs `setup` and `teardown`, and
  * between them forks a runner for the units. So whatever hangs below the runner after a unit is
- * that unit's to kill, while the servers that `setup` started live on beside it. */
+ * that unit's to kill, while the servers that `setup` started live on beside it.
+ *
+ * With an image, the runner has the VM and runs all commands there, while the supervisor only holds
+ * the locks and clears up after it. */
 #pragma once
 #include "agent/channel.h"
 #include "agent/supervisor/keep.h"
 #include "agent/supervisor/mask.h"
+#include "agent/vm/vm.h"
 
 #include <poll.h>
 #include <sys/stat.h>
+
+typedef struct FarmVmShard FarmVmShard;
 
 typedef struct {
     const char *home;
@@ -28,7 +34,8 @@ typedef struct {
     GArray *locks;  /* descriptors */
     FarmKeep *keep;
     char *in_folder;
-    char *workspace;
+    char *workspace;        /* with an image, it only takes an attempt's artifacts from the guest */
+    FarmVmShard *vm_shard;  /* in the runner of a shard with an image */
     char *spare_out_folder; /* the last unit's, if that left it as new */
     GQueue assignments;
     bool is_leased; /* it holds a `farm:` lock */
@@ -67,9 +74,15 @@ bool farm_workspace_make(FarmSlot *slot, GError **error);
 void farm_workspace_remove(FarmSlot *slot);
 
 /* environment.c */
+/* Where commands run: on this host, or in a guest. */
+typedef struct {
+    char *const *inherited;
+    const char *workspace, *out_folder;
+    const char *in_folder; /* may be NULL */
+} FarmPlace;
 /* A command's variables, as NAME=VALUE. `assignment` is NULL for setup and teardown. */
 GStrv farm_environment_new(const FarmSlot *slot, const Farm__Assignment *assignment,
-                           const char *out_folder);
+                           const FarmPlace *place);
 /* Replaces $NAME in each glob by its value, which matches only itself. */
 GStrv farm_environment_expand_globs(GStrv env, char *const *globs, size_t n_globs);
 
@@ -134,6 +147,7 @@ void farm_result_set_fault(Farm__Result *result, const GError *error);
 bool farm_result_is_success(const Farm__Result *result);
 /* Keeps the gravest flaw, and of equals the first. */
 void farm_result_set_flaw(Farm__Result *result, Farm__Result__Flaw flaw, const char *detail);
+void farm_result_set_cut(Farm__Result *result);
 
 /* What the three kinds of task have in common. */
 typedef struct {
@@ -144,7 +158,13 @@ typedef struct {
     char *out_folder;
     struct stat new_out_folder;
     GStrv env;
-    GError *fault; /* the first */
+    GError *fault;   /* the first */
+    GError *trouble; /* the first with an artifact */
+
+    /* With an image. */
+    char *guest_out_folder;
+    bool guest_wrote_files;
+    char *evidence_folder; /* once the console and the screen have been kept there */
 } FarmTask;
 
 /* attempt.c */
@@ -153,5 +173,37 @@ bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError
 /* revision.c: gives the setup's result its `revision`, or else a flaw. */
 void farm_revision_run(FarmTask *task, FarmCommand command);
 
-/* collect.c: fills in the result's `artifacts` and `trouble`. `globs` may be NULL. */
+/* collect.c */
+/* Fills in the result's `artifacts` and `trouble`. `globs` may be NULL. */
 void farm_collect_artifacts(FarmTask *task, GStrv globs, FarmStamps *stamps);
+/* The same for all that has come out of a guest, which is then removed. */
+void farm_collect_from_guest(FarmTask *task);
+/* Whether a file that the `artifacts` globs match is this attempt's to keep. */
+bool farm_collect_is_due(FarmSlot *slot, const char *path, bool was_written);
+
+/* vm_shard.c */
+FarmVmShard *farm_vm_shard_new(FarmSlot *slot);
+void farm_vm_shard_free(FarmVmShard *shard);
+/* Whether the guest came up, has its workspace, and is not lost. */
+bool farm_vm_shard_is_usable(const FarmVmShard *shard);
+FarmGuest *farm_vm_shard_guest(const FarmVmShard *shard);
+const char *farm_vm_shard_workspace(const FarmVmShard *shard);
+/* Gives the task its variables. The first task starts the VM. */
+bool farm_vm_shard_begin_task(FarmVmShard *shard, FarmTask *task,
+                              const Farm__Assignment *assignment, GError **error);
+/* Notes a lost guest in the task, and keeps the evidence if anything has gone wrong. */
+void farm_vm_shard_end_task(FarmVmShard *shard, Farm__Task__Kind kind);
+/* As farm_command_run(). */
+bool farm_vm_shard_run(FarmVmShard *shard, const FarmCommand *command, Farm__Result *result,
+                       GError **error);
+
+/* harvest.c: made before an attempt in a guest. The globs are borrowed, and may be NULL. */
+typedef struct FarmHarvest FarmHarvest;
+FarmHarvest *farm_harvest_new(FarmTask *task, GStrv report_globs, GStrv artifact_globs,
+                              GError **error);
+void farm_harvest_free(FarmHarvest *harvest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmHarvest, farm_harvest_free)
+/* Where on the host the reports that the attempt wrote are now. */
+GPtrArray *farm_harvest_reports(FarmHarvest *harvest, GError **unreadable);
+/* Fills the task's `out_folder` and the slot's `workspace`. */
+void farm_harvest_artifacts(FarmHarvest *harvest);

@@ -3,6 +3,7 @@
 
 #include "agent/family.h"
 #include "agent/supervisor/slot.h"
+#include "agent/vm/commands.h"
 #include "base/process.h"
 
 #include <fcntl.h>
@@ -34,14 +35,25 @@ void farm_supervisor_sweep(const char *home)
     }
 }
 
+static void run_assignment(FarmSlot *slot, const Farm__Assignment *assignment)
+{
+    if (slot->vm_shard && !farm_vm_shard_is_usable(slot->vm_shard)) {
+        g_autoptr(Farm__Result) result =
+            farm_result_new(assignment->task, FARM__RESULT__ENDING__UNSTARTED);
+        farm_slot_report(slot, result);
+    } else if (assignment->unit) {
+        farm_task_run_unit(slot, assignment);
+    } else {
+        farm_task_list_units(slot, assignment);
+    }
+}
+
 static void run_assignments(FarmSlot *slot)
 {
     while (!farm_slot_must_stop(slot)) {
         g_autoptr(Farm__Assignment) assignment = farm_slot_next_assignment(slot);
-        if (assignment && assignment->unit)
-            farm_task_run_unit(slot, assignment);
-        else if (assignment)
-            farm_task_list_units(slot, assignment);
+        if (assignment)
+            run_assignment(slot, assignment);
         else if (slot->closing)
             return;
         else
@@ -49,26 +61,22 @@ static void run_assignments(FarmSlot *slot)
     }
 }
 
-G_GNUC_NORETURN static void become_runner(FarmSlot *slot, pid_t supervisor)
+/* Returns in both processes, with 0 in the runner. The supervisor has no threads, so the fork needs
+ * no exec. */
+static pid_t fork_runner(FarmSlot *slot)
 {
+    pid_t supervisor = getpid(), runner = fork();
+    if (runner != 0)
+        return runner;
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     slot->dismissed |= getppid() != supervisor;
-    farm_family_adopt_orphans();
     farm_close(&slot->setup_output);
     slot->written_by_units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    run_assignments(slot);
-    g_free(slot->spare_out_folder);
-    exit(0);
+    return 0;
 }
 
-/* The supervisor has no threads, so the fork needs no exec. */
-static void run_units(FarmSlot *slot)
+static void await_runner(FarmSlot *slot, pid_t runner)
 {
-    pid_t supervisor = getpid();
-    pid_t runner = fork();
-    if (runner == 0)
-        become_runner(slot, supervisor);
-
     slot->runner = MAX(runner, 0);
     farm_slot_drop_assignments(slot);
     while (slot->runner) {
@@ -108,7 +116,73 @@ static Farm__Result *prepare(FarmSlot *slot)
     return setup;
 }
 
-/* Returns the result of the teardown. */
+/* Returns whether it passed. */
+static bool set_up(FarmSlot *slot, int64_t started_us)
+{
+    g_autoptr(Farm__Result) setup = farm_task_run_step(slot, FARM__TASK__KIND__SETUP);
+    setup->duration_us = g_get_monotonic_time() - started_us;
+    farm_slot_report(slot, setup);
+    return farm_result_is_success(setup);
+}
+
+/* These return the result of the teardown. */
+
+static Farm__Result *run_on_host(FarmSlot *slot, int64_t started_us)
+{
+    if (set_up(slot, started_us)) {
+        pid_t runner = fork_runner(slot);
+        if (runner == 0) {
+            farm_family_adopt_orphans();
+            run_assignments(slot);
+            g_free(slot->spare_out_folder);
+            exit(0);
+        }
+        await_runner(slot, runner);
+    }
+    return farm_task_run_step(slot, FARM__TASK__KIND__TEARDOWN);
+}
+
+static Farm__Result *run_with_vm(FarmSlot *slot, int64_t started_us)
+{
+    slot->vm_shard = farm_vm_shard_new(slot);
+    if (set_up(slot, started_us))
+        run_assignments(slot);
+    Farm__Result *teardown =
+        farm_vm_shard_is_usable(slot->vm_shard)
+            ? farm_task_run_step(slot, FARM__TASK__KIND__TEARDOWN)
+            : farm_result_new(slot->opening->teardown_task, farm_vm_shard_workspace(slot->vm_shard)
+                                                                ? FARM__RESULT__ENDING__LOST
+                                                                : FARM__RESULT__ENDING__UNSTARTED);
+    g_clear_pointer(&slot->vm_shard, farm_vm_shard_free);
+    return teardown;
+}
+
+/* QEMU leaves its parent, and so comes to the supervisor, which reaps it at once. */
+static Farm__Result *run_in_guest(FarmSlot *slot, int64_t started_us)
+{
+    int ends[2] = {-1, -1};
+    pid_t runner = farm_channel_open(ends, NULL) ? fork_runner(slot) : -1;
+    g_auto(FarmFd) ours = ends[0];
+    g_auto(FarmFd) runners = ends[1];
+    if (runner == 0) {
+        Farm__Result *teardown = run_with_vm(slot, started_us);
+        GBytes *packed = farm_message_pack(teardown);
+        farm_channel_send(runners, packed, 0);
+        g_bytes_unref(packed);
+        farm_message_free(teardown);
+        exit(0);
+    }
+    await_runner(slot, runner);
+
+    void *teardown = NULL;
+    if (farm_channel_receive(ours, &farm__result__descriptor, &teardown) == FARM_CHANNEL_OK)
+        return teardown;
+    pid_t sweeper = farm_vm_start_sweep(slot->provisions->vm->folder);
+    if (sweeper > 0)
+        TEMP_FAILURE_RETRY(waitpid(sweeper, NULL, 0));
+    return farm_result_new(slot->opening->teardown_task, FARM__RESULT__ENDING__LOST);
+}
+
 static Farm__Result *run_shard(FarmSlot *slot)
 {
     int64_t started_us = g_get_monotonic_time();
@@ -117,13 +191,8 @@ static Farm__Result *run_shard(FarmSlot *slot)
         farm_slot_report(slot, refusal);
         return farm_result_new(slot->opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
     }
-
-    g_autoptr(Farm__Result) setup = farm_task_run_step(slot, FARM__TASK__KIND__SETUP);
-    setup->duration_us = g_get_monotonic_time() - started_us;
-    farm_slot_report(slot, setup);
-    if (farm_result_is_success(setup))
-        run_units(slot);
-    return farm_task_run_step(slot, FARM__TASK__KIND__TEARDOWN);
+    return slot->opening->recipe->image ? run_in_guest(slot, started_us)
+                                        : run_on_host(slot, started_us);
 }
 
 static void clear_shard(FarmSlot *slot)

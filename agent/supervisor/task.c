@@ -9,6 +9,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 Farm__Result *farm_result_new(uint64_t task, Farm__Result__Ending ending)
 {
@@ -40,6 +42,13 @@ void farm_result_set_flaw(Farm__Result *result, Farm__Result__Flaw flaw, const c
     farm_message_set_text(&result->flaw_detail, clean);
 }
 
+void farm_result_set_cut(Farm__Result *result)
+{
+    farm_result_set_flaw(result, FARM__RESULT__FLAW__INCOMPLETE,
+                         "a process that it left behind was still printing when it was killed, "
+                         "after `stop.grace`");
+}
+
 static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assignment *assignment)
 {
     *task = (FarmTask){.slot = slot,
@@ -47,7 +56,10 @@ static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assig
                        .blobs = farm_spool_task_blobs(slot->home, id),
                        .log = farm_task_log_new(slot, id),
                        .out_folder = g_strdup_printf("%s/out-%" PRIu64, slot->folder, id)};
-    task->env = farm_environment_new(slot, assignment, task->out_folder);
+    if (slot->vm_shard)
+        return farm_vm_shard_begin_task(slot->vm_shard, task, assignment, &task->fault);
+    FarmPlace host = {environ, slot->workspace, task->out_folder, slot->in_folder};
+    task->env = farm_environment_new(slot, assignment, &host);
     g_autofree char *spare = g_steal_pointer(&slot->spare_out_folder);
     if (!(spare && rename(spare, task->out_folder) == 0) &&
         !farm_make_folder(task->out_folder, &task->fault))
@@ -65,8 +77,12 @@ static void mask_detail(const FarmMask *mask, char **detail)
     farm_message_set_text(detail, clean);
 }
 
-static Farm__Result *end(FarmTask *task)
+static Farm__Result *end(FarmTask *task, Farm__Task__Kind kind)
 {
+    if (task->slot->vm_shard) {
+        farm_vm_shard_end_task(task->slot->vm_shard, kind);
+        farm_collect_from_guest(task);
+    }
     farm_task_log_finish(task->log, &task->result->log, task->fault ? NULL : &task->fault);
     if (task->fault)
         farm_result_set_fault(task->result, task->fault);
@@ -75,7 +91,10 @@ static Farm__Result *end(FarmTask *task)
     mask_detail(task->slot->mask, &task->result->trouble);
 
     g_clear_error(&task->fault);
+    g_clear_error(&task->trouble);
     g_strfreev(task->env);
+    g_free(task->guest_out_folder);
+    g_free(task->evidence_folder);
     g_free(task->out_folder);
     farm_task_log_free(task->log);
     farm_blobs_free(task->blobs);
@@ -87,9 +106,9 @@ void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment)
     FarmTask task;
     if (begin(&task, slot, assignment->task, assignment))
         farm_attempt_run(&task, assignment, &task.fault);
-    if (!slot->spare_out_folder)
+    if (!slot->spare_out_folder && !slot->vm_shard)
         farm_remove_tree(task.out_folder, NULL);
-    g_autoptr(Farm__Result) result = end(&task);
+    g_autoptr(Farm__Result) result = end(&task, FARM__TASK__KIND__UNIT);
     farm_slot_report(slot, result);
 }
 
@@ -109,7 +128,7 @@ Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind)
     uint64_t id = is_setup ? opening->setup_task : opening->teardown_task;
     const char *text = is_setup ? opening->recipe->setup : opening->recipe->teardown;
     const char *revision = is_setup ? opening->recipe->revision : "";
-    if (!*text && !*revision)
+    if (!*text && !*revision && !(is_setup && slot->vm_shard))
         return farm_result_new(id, FARM__RESULT__ENDING__EXITED);
 
     FarmTask task;
@@ -119,7 +138,7 @@ Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind)
     }
     if (*revision && !task.fault && farm_result_is_success(task.result))
         farm_revision_run(&task, step_command(&task, kind, revision));
-    return end(&task);
+    return end(&task, kind);
 }
 
 typedef struct {
@@ -152,11 +171,30 @@ static void list_by_command(FarmTask *task, Lister *lister)
         farm_listing_finish(listing, &lister->failure);
 }
 
+static GPtrArray *find_in_guest(const FarmVmShard *shard, const Farm__Recipe *recipe,
+                                GError **error)
+{
+    const char *workspace = farm_vm_shard_workspace(shard);
+    g_autofree char **globs = g_new0(char *, recipe->n_files + 1);
+    memcpy(globs, recipe->files, recipe->n_files * sizeof *globs);
+    g_autoptr(GPtrArray) files =
+        farm_guest_find(farm_vm_shard_guest(shard), workspace, globs, FARM_GUEST_MATCHES, error);
+    GPtrArray *paths = files ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    for (guint i = 0; files && i < files->len; i++) {
+        const char *path = ((const FarmGuestFile *)files->pdata[i])->path;
+        const char *below = path + (g_str_has_prefix(path, workspace) ? strlen(workspace) : 0);
+        g_ptr_array_add(paths, g_strdup(!*below ? "." : below + (below > path)));
+    }
+    return paths;
+}
+
 static void list_files(FarmTask *task, Lister *lister)
 {
     const Farm__Recipe *recipe = task->slot->opening->recipe;
-    g_autoptr(GPtrArray) paths =
-        farm_glob_find(task->slot->workspace, recipe->files, recipe->n_files, &lister->failure);
+    g_autoptr(GPtrArray) paths = task->slot->vm_shard
+                                     ? find_in_guest(task->slot->vm_shard, recipe, &lister->failure)
+                                     : farm_glob_find(task->slot->workspace, recipe->files,
+                                                      recipe->n_files, &lister->failure);
     for (guint i = 0; !lister->failure && i < paths->len; i++) {
         Farm__Unit unit = FARM__UNIT__INIT;
         unit.name = paths->pdata[i];
@@ -184,6 +222,6 @@ void farm_task_list_units(FarmSlot *slot, const Farm__Assignment *assignment)
             task.result->listing = farm_blob_writer_finish(writer, &task.fault);
         g_clear_error(&lister.failure);
     }
-    g_autoptr(Farm__Result) result = end(&task);
+    g_autoptr(Farm__Result) result = end(&task, FARM__TASK__KIND__LIST);
     farm_slot_report(slot, result);
 }

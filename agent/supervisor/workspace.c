@@ -23,6 +23,10 @@ static bool unpack_snapshot(FarmSlot *slot, const FarmBlobs *cache, GError **err
 
 bool farm_workspace_make(FarmSlot *slot, GError **error)
 {
+    if (slot->opening->recipe->image) {
+        slot->workspace = g_build_filename(slot->folder, "from-guest", NULL);
+        return farm_remove_tree(slot->folder, error) && farm_make_folder(slot->folder, error);
+    }
     g_autofree char *cache_path = farm_supervisor_cache_path(slot->home);
     g_autoptr(FarmBlobs) cache = farm_blobs_new(cache_path, FARM_BLOBS_SCRATCH);
     if (*slot->provisions->workdir)

@@ -32,6 +32,10 @@ static void ignore_error(void *user G_GNUC_UNUSED, virErrorPtr error G_GNUC_UNUS
 
 void farm_libvirt_prepare(void)
 {
+    /* The embedded driver would log to our standard error. */
+    g_setenv("LIBVIRT_LOG_OUTPUTS", "4:file:/dev/null", FALSE);
+    /* A daemon that we started would be our descendant, and be killed with the shard. */
+    g_setenv("LIBVIRT_AUTOSTART", "0", TRUE);
     virSetErrorFunc(NULL, ignore_error);
 }
 
@@ -58,10 +62,6 @@ static void *run_events(void *unused G_GNUC_UNUSED)
 
 static void start_libvirt(void)
 {
-    /* The embedded driver would log to our standard error. */
-    g_setenv("LIBVIRT_LOG_OUTPUTS", "4:file:/dev/null", FALSE);
-    /* A daemon that we started would be our descendant, and be killed with the shard. */
-    g_setenv("LIBVIRT_AUTOSTART", "0", TRUE);
     farm_libvirt_prepare();
     virEventRegisterDefaultImpl();
     g_thread_unref(g_thread_new("libvirt", run_events, NULL));

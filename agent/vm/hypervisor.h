@@ -27,7 +27,7 @@ FarmHypervisor *farm_hypervisor_open(const Farm__VmSettings *settings, const Far
 void farm_hypervisor_close(FarmHypervisor *hypervisor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmHypervisor, farm_hypervisor_close)
 
-/* Keeps libvirt from printing its errors. */
+/* Keeps libvirt from printing its errors, and from starting a daemon. */
 void farm_libvirt_prepare(void);
 /* Sets the error to "WHAT: libvirt's last", and returns false. */
 bool farm_fail_libvirt(GError **error, const char *what);

@@ -3,6 +3,7 @@
 #include "agent/vm/hypervisor.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,7 +94,6 @@ static bool destroy(virConnectPtr connection, const char *name, GError **error)
 
 static bool destroy_at(const char *uri, const char *name, GError **error)
 {
-    farm_libvirt_prepare();
     virConnectPtr connection = virConnectOpen(uri);
     if (!connection)
         return farm_fail_libvirt(error, uri);
@@ -142,6 +142,7 @@ static int claim_abandoned(const char *runs, GHashTable *passed, char **folder)
 
 void farm_vm_sweep(const char *images_folder)
 {
+    farm_libvirt_prepare();
     g_autofree char *runs = runs_path(images_folder);
     g_autoptr(GHashTable) passed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     while (true) {
@@ -153,4 +154,18 @@ void farm_vm_sweep(const char *images_folder)
         if (!farm_run_folder_clear(folder, NULL, &error))
             farm_log("%s", error->message);
     }
+}
+
+pid_t farm_vm_start_sweep(const char *images_folder)
+{
+    g_autofree char *runs = runs_path(images_folder);
+    g_autoptr(GDir) listing = g_dir_open(runs, 0, NULL);
+    if (!listing || !g_dir_read_name(listing))
+        return -1;
+    const char *argv[] = {"desk-agent", "sweep", images_folder, NULL};
+    FarmSpawn spawn = {.program = "/proc/self/exe",
+                       .argv = (char **)argv,
+                       .fds = {FARM_NULL_FD, FARM_NULL_FD, STDERR_FILENO},
+                       .n_fds = 3};
+    return farm_spawn(&spawn, NULL);
 }

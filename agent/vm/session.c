@@ -24,7 +24,6 @@ bool farm_vm_is_session(const char *uri)
 G_GNUC_NORETURN static void hold_connection(const char *uri)
 {
     prctl(PR_SET_NAME, "desk-session");
-    farm_libvirt_prepare();
     virConnectPtr connection = NULL;
     do {
         unsigned long version = 0;
