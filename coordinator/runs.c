@@ -3,6 +3,7 @@
 #include "coordinator/daemon.h"
 
 #include "proto/check.h"
+#include "shard/image.h"
 #include "shard/listing.h"
 #include "shard/needs.h"
 
@@ -83,6 +84,33 @@ void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result)
     farm_workers_run(daemon->pool, read_listing, hand_over_listing, reading);
 }
 
+static bool check_image_file(const Reading *reading, const Farm__Recipe *recipe, size_t index,
+                             GError **error)
+{
+    const Farm__ImageFile *file = farm_image_file(recipe->image, index);
+    const char *key = farm_image_file_keys[index];
+    if (!file || *file->url)
+        return true;
+    if (*file->job)
+        return (!file->content &&
+                farm_cells_have(recipe->after_cells, recipe->n_after_cells, file->cell)) ||
+               farm_fail(error, FARM_ERROR_INPUT, "no earlier cell builds its %s", key);
+    return (file->content && farm_blobs_has(reading->daemon->blobs, file->content->digest)) ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "the coordinator does not have its %s, %s; submit the job anew", key,
+                     file->path);
+}
+
+static bool check_image(const Reading *reading, const Farm__Recipe *recipe, GError **error)
+{
+    bool is_sound = farm_image_check(recipe->image, error);
+    for (size_t i = 0; is_sound && i < FARM_IMAGE_FILES; i++)
+        is_sound = check_image_file(reading, recipe, i, error);
+    if (!is_sound)
+        g_prefix_error(error, "image '%s': ", recipe->image->name);
+    return is_sound;
+}
+
 static bool check_cell(Reading *reading, const Farm__Recipe *recipe, GError **error)
 {
     if (++reading->n_cells > FARM_MAX_CELLS)
@@ -94,7 +122,8 @@ static bool check_cell(Reading *reading, const Farm__Recipe *recipe, GError **er
             !g_array_index(reading->prerequisites, bool, recipe->after_cells[i] - 1))
             return farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
     g_array_append_vals(reading->prerequisites, &(bool){recipe->is_prerequisite}, 1);
-    return farm_message_check(recipe, error);
+    return farm_message_check(recipe, error) &&
+           (!recipe->image || check_image(reading, recipe, error));
 }
 
 static bool check_entry(Reading *reading, const Farm__PlanEntry *entry, GError **error)

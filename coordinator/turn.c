@@ -64,7 +64,9 @@ static void carry_out(const FarmEffect *effect, void *user)
         break;
     case FARM_EFFECT_SAVE_HOST:
         farm_store_save_host(daemon->store, effect->host_id, effect->host);
-        farm_log("host %s is %s", effect->host->name, farm_host_state_name(effect->host->state));
+        if (!effect->is_only_stock)
+            farm_log("host %s is %s", effect->host->name,
+                     farm_host_state_name(effect->host->state));
         break;
     case FARM_EFFECT_SEND:
         post(daemon, effect->route, 0, FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));

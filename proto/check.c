@@ -7,6 +7,7 @@
 enum {
     MAX_HOST_NAME_BYTES = 255,
     MAX_HOST_BYTES = 64 * 1024,
+    MAX_STOCK_BYTES = 128 * 1024,
     MAX_RESULT_BYTES = 64 * 1024, /* with the shares of the largest batch */
     MAX_STAT_DIGESTS = 4096,
 };
@@ -57,20 +58,39 @@ static bool check_submission(const Farm__Submission *submission, GError **error)
                         error);
 }
 
+static bool check_image_file(const Farm__ImageFile *file, GError **error)
+{
+    const Farm__Blob *content = file->content;
+    return require((!*file->sha256 || farm_is_digest(file->sha256)) &&
+                       (!content || (content->packed.len == 0 && !content->is_unnamed)),
+                   "a proper file of an image", error);
+}
+
+static bool suits_its_image(const Farm__Recipe *recipe)
+{
+    if (!recipe->image)
+        return !recipe->isolates_units && recipe->n_image_cells == 0;
+    return !*recipe->workdir && recipe->n_keep == 0 &&
+           !(recipe->isolates_units && recipe->batch > 1);
+}
+
 static bool check_recipe(const Farm__Recipe *recipe, GError **error)
 {
     return require(recipe->n_shell > 0 && recipe->retries <= FARM_MAX_RETRIES &&
                        recipe->batch <= FARM_MAX_BATCH && recipe->slots <= FARM_MAX_SLOTS &&
-                       recipe->default_weight_us <= MAX_WEIGHT_US,
+                       recipe->default_weight_us <= MAX_WEIGHT_US && suits_its_image(recipe),
                    "a proper recipe", error) &&
            require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
 }
 
 static bool check_host(const Farm__Host *host, GError **error)
 {
+    /* The stock changes after the Hello, so it has a limit of its own. */
+    Farm__Host rest = *host;
+    rest.stock = NULL;
     return farm_name_check(host->name, error) &&
            require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
-           require_size(host, MAX_HOST_BYTES, "the text of the host's labels", error);
+           require_size(&rest, MAX_HOST_BYTES, "the text of the host's labels", error);
 }
 
 static bool check_opening(const Farm__ShardOpening *opening, GError **error)
@@ -125,6 +145,10 @@ static bool check_rules(const void *message, GError **error)
         return check_submission(message, error);
     if (IS(recipe))
         return check_recipe(message, error);
+    if (IS(image_file))
+        return check_image_file(message, error);
+    if (IS(stock))
+        return require_size(message, MAX_STOCK_BYTES, "the list of the host's images", error);
     if (IS(host))
         return check_host(message, error);
     if (IS(shard_opening))

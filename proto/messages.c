@@ -155,3 +155,11 @@ const char *farm_host_state_name(Farm__Host__State state)
     static const char *const names[] = {"lost", "up", "draining"};
     return (size_t)state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
+
+bool farm_cells_have(const uint32_t *cells, size_t n_cells, uint32_t cell)
+{
+    for (size_t i = 0; i < n_cells; i++)
+        if (cells[i] == cell)
+            return true;
+    return false;
+}

@@ -91,6 +91,9 @@ char *farm_uuid_new(void);
 /* Never 0. */
 uint64_t farm_random_id(void);
 
+/* Whether a list of cells, such as a recipe's `after_cells`, has this one. */
+bool farm_cells_have(const uint32_t *cells, size_t n_cells, uint32_t cell);
+
 /* "unit", or "slot-test[profile=kde,arch=arm]". */
 char *farm_recipe_label(const Farm__Recipe *recipe);
 /* "" or "profile=kde,arch=arm". */

@@ -49,6 +49,11 @@ typedef struct {
     GHashTable *done;
 } Walk;
 
+static const char *source_of(const FarmMention *mention)
+{
+    return mention->is_in_image ? "the image" : "'after'";
+}
+
 static FarmJob *find_job(const Walk *walk, const FarmMention *mention, GError **error)
 {
     FarmJob *job = g_hash_table_lookup(walk->by_name, mention->text);
@@ -56,8 +61,8 @@ static FarmJob *find_job(const Walk *walk, const FarmMention *mention, GError **
         return job;
     g_autofree char *suggestion =
         farm_text_suggestion(mention->text, (const char *const *)walk->names->pdata);
-    farm_fail(error, FARM_ERROR_INPUT, "%s:%zu: 'after' names '%s', which is not a job%s",
-              walk->file, mention->line, mention->text, suggestion);
+    farm_fail(error, FARM_ERROR_INPUT, "%s:%zu: %s names '%s', which is not a job%s", walk->file,
+              mention->line, source_of(mention), mention->text, suggestion);
     return NULL;
 }
 
@@ -70,17 +75,35 @@ static bool check_no_cycle(const Walk *walk, const FarmJob *next, const FarmMent
     g_autoptr(GString) cycle = g_string_new(NULL);
     for (guint i = start; i < walk->path->len; i++)
         g_string_append_printf(cycle, "%s after ", ((const FarmJob *)walk->path->pdata[i])->name);
-    return farm_fail(error, FARM_ERROR_INPUT, "%s:%zu: 'after' makes a cycle: %s%s", walk->file,
-                     mention->line, cycle->str, next->name);
+    return farm_fail(error, FARM_ERROR_INPUT, "%s:%zu: %s makes a cycle: %s%s", walk->file,
+                     mention->line, source_of(mention), cycle->str, next->name);
+}
+
+static bool fail_ambiguous(const Walk *walk, const FarmJob *job, const FarmJob *other,
+                           const FarmMention *mention, GError **error)
+{
+    g_autoptr(GString) axes = g_string_new(NULL);
+    for (size_t i = 0; i < other->matrix->axes->len; i++) {
+        const FarmAxis *axis = other->matrix->axes->pdata[i];
+        if (axis->n_values > 1 && !farm_matrix_axis(job->matrix, axis->name))
+            g_string_append_printf(axes, "%s'%s'", axes->len ? " and " : "; add to its matrix ",
+                                   axis->name);
+    }
+    return farm_fail(error, FARM_ERROR_INPUT,
+                     "%s:%zu: several cells of '%s' could build the image for job '%s'%s",
+                     walk->file, mention->line, other->name, job->name, axes->str);
 }
 
 static bool check_agreement(const Walk *walk, const FarmJob *job, size_t cell, const FarmJob *other,
                             const FarmMention *mention, GError **error)
 {
     g_autoptr(FarmCellFilter) filter = farm_after_agreeing(job, cell, other);
-    for (size_t i = 0; i < other->matrix->n_cells; i++)
-        if (farm_cell_filter_matches(filter, i) && !farm_matrix_excludes(other->matrix, i))
-            return true;
+    size_t n_agreeing = 0, enough = mention->is_in_image ? 2 : 1;
+    for (size_t i = 0; n_agreeing < enough && i < other->matrix->n_cells; i++)
+        n_agreeing +=
+            farm_cell_filter_matches(filter, i) && !farm_matrix_excludes(other->matrix, i);
+    if (n_agreeing > 0)
+        return n_agreeing == 1 || fail_ambiguous(walk, job, other, mention, error);
 
     g_autoptr(GString) values = g_string_new(NULL);
     for (size_t i = 0; i < job->matrix->axes->len; i++) {
@@ -119,7 +142,8 @@ static bool visit(Walk *walk, FarmJob *job, GError **error)
     return true;
 }
 
-bool farm_after_sort_jobs(GPtrArray *jobs, const char *file, GError **error)
+bool farm_after_sort_jobs(GPtrArray *jobs, const GPtrArray *others, const char *file,
+                          GError **error)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
@@ -133,6 +157,9 @@ bool farm_after_sort_jobs(GPtrArray *jobs, const char *file, GError **error)
     }
 
     Walk walk = {file, by_name, names, path, sorted, done};
+    for (size_t i = 0; i < others->len; i++)
+        if (!find_job(&walk, others->pdata[i], error))
+            return false;
     for (size_t i = 0; i < jobs->len; i++)
         if (!visit(&walk, jobs->pdata[i], error))
             return false;

@@ -3,8 +3,10 @@
 #include "shard/job.h"
 
 /* Checks every `after` of the FarmJob in `jobs`, and puts each job behind those that it names. The
- * order is otherwise kept. `file` is for messages. */
-bool farm_after_sort_jobs(GPtrArray *jobs, const char *file, GError **error);
+ * order is otherwise kept. Each FarmMention in `others` must name a job too. `file` is for
+ * messages. */
+bool farm_after_sort_jobs(GPtrArray *jobs, const GPtrArray *others, const char *file,
+                          GError **error);
 
 /* Whether some cell of the job has `other` in its `after`. */
 bool farm_after_names(const FarmJob *job, const FarmJob *other);

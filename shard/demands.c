@@ -168,22 +168,6 @@ bool farm_demand_workdir(FarmDraft *draft, const FarmYaml *node, GError **error)
     return true;
 }
 
-/* NULL unless the text is a plain path to something inside the workspace. */
-static char *tidy_path(const char *text)
-{
-    if (*text == '/' || *text == '~' || strpbrk(text, "*?"))
-        return NULL;
-    g_auto(GStrv) parts = g_strsplit(text, "/", -1);
-    g_autoptr(GString) path = g_string_new(NULL);
-    for (char **part = parts; *part; part++) {
-        if (g_str_equal(*part, ".."))
-            return NULL;
-        if (**part && !g_str_equal(*part, "."))
-            g_string_append_printf(path, "%s%s", path->len ? "/" : "", *part);
-    }
-    return path->len ? g_strdup(path->str) : NULL;
-}
-
 static bool is_inside_another(const char *path, const GPtrArray *paths)
 {
     for (size_t i = 0; i < paths->len; i++)
@@ -198,7 +182,7 @@ bool farm_demand_keep(FarmDraft *draft, const FarmYaml *node, GError **error)
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; texts && i < texts->len; i++) {
         const FarmYaml *text = texts->pdata[i];
-        char *path = tidy_path(text->text);
+        char *path = farm_plain_path(text->text);
         if (!path)
             return farm_yaml_fail(text, error,
                                   "'keep' takes paths inside the workspace, without wildcards or "

@@ -8,7 +8,12 @@
 #define NEVER UINT64_MAX
 
 typedef struct {
+    uint64_t end_us, memory_mib;
+} Vm;
+
+typedef struct {
     const Farm__Host *record;
+    GArray *vms;          /* of the cells that are placed, the last to end first */
     uint64_t *free_at_us; /* for each slot, sorted */
     /* For the cell that is being placed: */
     size_t n_taken;    /* its shards hold this many slots, the first ones */
@@ -63,7 +68,39 @@ static void hold_until(Farm *farm, const Farm__Recipe *recipe, size_t host, uint
                             g_memdup2(&time_us, sizeof time_us));
 }
 
+/* ---- Memory ---- */
+
+static int last_to_end_first(const void *a, const void *b)
+{
+    return ascending(&((const Vm *)b)->end_us, &((const Vm *)a)->end_us);
+}
+
+/* When the host has the memory for so many shards of the recipe, or NEVER. */
+static uint64_t memory_free_at_us(const Host *host, const Farm__Recipe *recipe, size_t n_shards)
+{
+    uint64_t mib = n_shards * farm_recipe_memory_on(recipe, host->record);
+    if (mib > host->record->memory_mib)
+        return NEVER;
+    for (guint i = 0; mib > 0 && i < host->vms->len; i++) {
+        const Vm *vm = &g_array_index(host->vms, Vm, i);
+        if ((mib += vm->memory_mib) > host->record->memory_mib)
+            return vm->end_us;
+    }
+    return 0;
+}
+
 /* ---- One cell ---- */
+
+/* An isolated unit has a setup of its own, which then counts as a part of it. */
+static uint64_t shared_setup_us(const FarmCellEstimate *cell)
+{
+    return cell->recipe->isolates_units ? 0 : cell->setup_us;
+}
+
+static uint64_t work_us(const FarmCellEstimate *cell, const FarmWork *work)
+{
+    return work->duration_us + cell->setup_us - shared_setup_us(cell);
+}
 
 static void update_offers(Farm *farm, const Farm__Recipe *recipe, uint64_t ready_us)
 {
@@ -74,6 +111,8 @@ static void update_offers(Farm *farm, const Farm__Recipe *recipe, uint64_t ready
         if (n_needed == 0 || n_needed > host->record->slots)
             continue;
         host->offer_us = MAX(ready_us, host->free_at_us[n_needed - 1]);
+        size_t n_shards = n_needed / (n_needed - host->n_taken);
+        host->offer_us = MAX(host->offer_us, memory_free_at_us(host, recipe, n_shards));
         g_autoptr(GPtrArray) names = exclusive_things(recipe, i);
         for (size_t j = 0; j < names->len; j++) {
             const uint64_t *time_us = g_hash_table_lookup(farm->released_at_us, names->pdata[j]);
@@ -114,7 +153,7 @@ static Shard *open_shard(Farm *farm, FarmCellEstimate *cell, GArray *shards, Hos
 {
     size_t n_slots = farm_recipe_slots_on(cell->recipe, host->record);
     Shard shard = {host - farm->hosts, host->free_at_us + host->n_taken, n_slots,
-                   host->offer_us + cell->setup_us};
+                   host->offer_us + shared_setup_us(cell)};
     g_array_append_val(shards, shard);
     cell->start_us = MIN(cell->start_us, host->offer_us);
     host->n_taken += n_slots;
@@ -129,11 +168,17 @@ static void close_shards(Farm *farm, FarmCellEstimate *cell, const GArray *shard
         for (size_t j = 0; j < shard->n_slots; j++)
             shard->free_at_us[j] = shard->end_us;
         hold_until(farm, cell->recipe, shard->host, shard->end_us);
+        Host *host = &farm->hosts[shard->host];
+        Vm vm = {shard->end_us, farm_recipe_memory_on(cell->recipe, host->record)};
+        if (vm.memory_mib > 0)
+            g_array_append_val(host->vms, vm);
         cell->end_us = MAX(cell->end_us, shard->end_us);
     }
     for (Host *host = farm->hosts; host < farm->hosts + farm->n_hosts; host++) {
-        if (host->n_taken > 0)
-            qsort(host->free_at_us, host->record->slots, sizeof(uint64_t), ascending);
+        if (host->n_taken == 0)
+            continue;
+        qsort(host->free_at_us, host->record->slots, sizeof(uint64_t), ascending);
+        g_array_sort(host->vms, last_to_end_first);
         host->n_taken = 0;
     }
     cell->n_shards += shards->len;
@@ -143,7 +188,7 @@ static void place_cell(Farm *farm, FarmCellEstimate *cell, uint64_t ready_us)
 {
     double remaining_us = 0;
     for (size_t i = 0; i < cell->work->len; i++)
-        remaining_us += (double)g_array_index(cell->work, FarmWork, i).duration_us;
+        remaining_us += (double)work_us(cell, &g_array_index(cell->work, FarmWork, i));
     cell->start_us = cell->work->len > 0 ? NEVER : ready_us;
     cell->end_us = ready_us;
     cell->n_shards = 0;
@@ -163,18 +208,20 @@ static void place_cell(Farm *farm, FarmCellEstimate *cell, uint64_t ready_us)
             g_assert(host);
         }
 
-        uint64_t set_up_us = host ? host->offer_us + cell->setup_us : NEVER;
+        uint64_t set_up_us = host ? host->offer_us + shared_setup_us(cell) : NEVER;
         if (!shard || (host && set_up_us < shard->end_us &&
                        MAX(share_us(shards, set_up_us, remaining_us), (double)work->duration_us) *
                                FARM_SETUP_PER_LEAST_WORK >=
-                           (double)cell->setup_us)) {
+                           (double)shared_setup_us(cell))) {
             shard = open_shard(farm, cell, shards, host);
             update_offers(farm, cell->recipe, ready_us);
         }
-        shard->end_us += work->duration_us;
-        remaining_us -= (double)work->duration_us;
+        shard->end_us += work_us(cell, work);
+        remaining_us -= (double)work_us(cell, work);
     }
     close_shards(farm, cell, shards);
+    if (cell->recipe->isolates_units)
+        cell->n_shards = cell->work->len;
 }
 
 /* ---- The plan ---- */
@@ -220,6 +267,7 @@ uint64_t farm_estimate(FarmCellEstimate *cells, size_t n_cells, const GPtrArray 
     Farm farm = {states, hosts->len, released_at_us};
     for (size_t i = 0; i < hosts->len; i++) {
         states[i].record = hosts->pdata[i];
+        states[i].vms = g_array_new(FALSE, FALSE, sizeof(Vm));
         states[i].free_at_us = g_new0(uint64_t, states[i].record->slots);
     }
 
@@ -233,7 +281,9 @@ uint64_t farm_estimate(FarmCellEstimate *cells, size_t n_cells, const GPtrArray 
         place_cell(&farm, cell, ready_us);
         end_us = MAX(end_us, cell->end_us);
     }
-    for (size_t i = 0; i < hosts->len; i++)
+    for (size_t i = 0; i < hosts->len; i++) {
+        g_array_unref(states[i].vms);
         g_free(states[i].free_at_us);
+    }
     return end_us;
 }

@@ -1,5 +1,6 @@
-/* How long a plan would take on idle hosts: a list schedule that knows of slots, setups, locks,
- * workdirs and `after`. It is a model of the scheduler, and leaves out batches and retries. */
+/* How long a plan would take on idle hosts: a list schedule that knows of slots, memory, setups,
+ * locks, workdirs and `after`. It is a model of the scheduler, and leaves out batches, retries and
+ * warming. */
 #pragma once
 #include "proto/messages.h"
 

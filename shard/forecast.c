@@ -183,7 +183,7 @@ FarmForecast *farm_forecast_new(const FarmPlannedCell *cell, const Farm__Submiss
         forecast->is_listed_later ? remembered_units(known) : g_ptr_array_ref(cell->units);
     g_autoptr(GPtrArray) picked = add_units(forecast, units, submission, known);
     bool has_work = forecast->is_listed_later || picked->len > 0;
-    forecast->lacks_setup_time = has_work && *recipe->setup && !known->setup_us;
+    forecast->lacks_setup_time = has_work && (*recipe->setup || recipe->image) && !known->setup_us;
     forecast->is_timed = (!has_work || picked->len > 0) &&
                          (uint64_t)picked->len * forecast->n_copies <= FARM_MAX_UNITS;
     add_work(forecast, picked, hosts);

@@ -26,7 +26,7 @@ typedef struct {
     GPtrArray *hosts; /* the Farm__Host that fit some of it */
     char *lack;       /* why no host fits some of it, or NULL */
     uint64_t setup_us;
-    bool lacks_setup_time; /* it has a `setup` that was never measured */
+    bool lacks_setup_time; /* it has a `setup` or an image that was never measured */
     bool is_timed;         /* or else `work` is empty */
     GArray *work;          /* FarmWork */
     GHashTable *fits;      /* what `work` points to */

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+const char *const farm_image_file_keys[] = {"disk", "kernel", "initrd"};
+
 Farm__Image *farm_image_new(const char *name)
 {
     Farm__Image *image = farm_message_new(&farm__image__descriptor);
@@ -38,7 +40,7 @@ static bool is_web_address(const char *url)
             g_str_equal(g_uri_get_scheme(uri), "https"));
 }
 
-static bool check_file(const Farm__ImageFile *file, const char *key, GError **error)
+bool farm_image_file_check(const Farm__ImageFile *file, const char *key, GError **error)
 {
     if (!file)
         return true;
@@ -91,8 +93,9 @@ bool farm_image_check(const Farm__Image *image, GError **error)
         return refuse(image->kernel || image->initrd, "an image needs a 'disk'", error);
 
     bool is_windows = farm_image_is_windows(image), is_arm = g_str_equal(image->arch, "aarch64");
-    return check_file(image->disk, "disk", error) && check_file(image->kernel, "kernel", error) &&
-           check_file(image->initrd, "initrd", error) &&
+    return farm_image_file_check(image->disk, "disk", error) &&
+           farm_image_file_check(image->kernel, "kernel", error) &&
+           farm_image_file_check(image->initrd, "initrd", error) &&
            refuse(!is_arm && !g_str_equal(image->arch, "x86_64"),
                   "'arch' must be x86_64 or aarch64", error) &&
            refuse(!is_windows && !g_str_equal(image->os, "linux"), "'os' must be linux or windows",
@@ -112,6 +115,11 @@ bool farm_image_check(const Farm__Image *image, GError **error)
                   error) &&
            (!*image->user || farm_name_check(image->user, error)) && check_sizes(image, error) &&
            check_folder(image, error);
+}
+
+Farm__ImageFile *farm_image_file(const Farm__Image *image, size_t index)
+{
+    return !image ? NULL : index == 0 ? image->disk : index == 1 ? image->kernel : image->initrd;
 }
 
 const char *farm_image_file_digest(const Farm__ImageFile *file)
@@ -149,4 +157,53 @@ const Farm__Emulator *farm_emulator_find(Farm__Emulator *const *emulators, size_
         if (g_str_equal(emulators[i]->arch, arch))
             return emulators[i];
     return NULL;
+}
+
+static const Farm__OwnedImage *find_owned(const Farm__Host *host, const char *name)
+{
+    for (size_t i = 0; host->stock && i < host->stock->n_owned; i++)
+        if (g_str_equal(host->stock->owned[i]->name, name))
+            return host->stock->owned[i];
+    return NULL;
+}
+
+bool farm_image_guest_on(const Farm__Image *image, const Farm__Host *host, FarmGuest *guest)
+{
+    const Farm__OwnedImage *owned = image->disk ? NULL : find_owned(host, image->name);
+    if (!image->disk && !owned)
+        return false;
+    *guest = owned ? (FarmGuest){owned->arch, owned->os, .memory_mib = owned->memory_mib}
+                   : (FarmGuest){image->arch, image->os, .memory_mib = image->memory_mib};
+    guest->memory_mib += FARM_EMULATOR_MEMORY_MIB;
+    const Farm__Emulator *emulator =
+        farm_emulator_find(host->emulators, host->n_emulators, guest->arch);
+    guest->accel = emulator ? emulator->accel : NULL;
+    return true;
+}
+
+static bool has_file(const Farm__Stock *stock, const Farm__ImageFile *file)
+{
+    for (size_t i = 0; i < stock->n_files; i++)
+        if (g_strcmp0(stock->files[i], farm_image_file_digest(file)) == 0)
+            return true;
+    return false;
+}
+
+FarmImageReadiness farm_image_readiness(const Farm__Image *image, const char *key,
+                                        const Farm__Host *host)
+{
+    const Farm__Stock *stock = host->stock;
+    if (!image->disk) {
+        const Farm__OwnedImage *owned = find_owned(host, image->name);
+        return !owned ? FARM_IMAGE_ABSENT : owned->is_warm ? FARM_IMAGE_WARM : FARM_IMAGE_FETCHED;
+    }
+    if (!stock || !key)
+        return FARM_IMAGE_ABSENT;
+    for (size_t i = 0; i < stock->n_warm; i++)
+        if (g_str_equal(stock->warm[i]->key, key))
+            return FARM_IMAGE_WARM;
+    for (size_t i = 0; i < FARM_IMAGE_FILES; i++)
+        if (farm_image_file(image, i) && !has_file(stock, farm_image_file(image, i)))
+            return FARM_IMAGE_ABSENT;
+    return FARM_IMAGE_FETCHED;
 }

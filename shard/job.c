@@ -61,8 +61,10 @@ static bool fill_units(FarmPlannedCell *planned, const FarmYaml *source, FarmSco
                        GError **error)
 {
     if (source)
-        return !is_unit_list(source) || (farm_units_read(source, scope, planned->units, error) &&
-                                         farm_units_check_secrets(source, planned->recipe, error));
+        return !is_unit_list(source) ||
+               (farm_units_read(source, scope, planned->units, error) &&
+                farm_units_check_secrets(source, planned->recipe, error) &&
+                farm_units_check_needs(source, planned->units, planned->recipe, error));
     Farm__Unit *unit = farm_message_new(&farm__unit__descriptor);
     farm_message_set_text(&unit->name, planned->recipe->job);
     g_ptr_array_add(planned->units, unit);
@@ -87,7 +89,7 @@ static FarmPlannedCell *build_cell(const FarmJob *job, size_t cell, bool with_un
 
     g_autoptr(GPtrArray) layers = layers_of(job, cell);
     g_autoptr(GError) cause = NULL;
-    if (farm_recipe_fill(planned, layers, scope, &cause) &&
+    if (farm_recipe_fill(planned, layers, job->images, scope, &cause) &&
         (!with_units || fill_units(planned, farm_layers_unit_source(layers), scope, &cause)))
         return planned;
 
@@ -211,10 +213,11 @@ static bool check_cells(FarmJob *job, GError **error)
     return true;
 }
 
-FarmJob *farm_job_read(const FarmYaml *entry, GError **error)
+FarmJob *farm_job_read(const FarmYaml *entry, FarmCatalogue *images, GError **error)
 {
     g_autoptr(FarmJob) job = g_new0(FarmJob, 1);
     job->name = entry->key;
+    job->images = images;
     job->is_default = true;
     job->after_as_written = g_ptr_array_new_with_free_func(g_free);
     job->sections = g_ptr_array_new_with_free_func((GDestroyNotify)section_free);

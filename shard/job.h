@@ -1,12 +1,13 @@
 /* One job of a job file: its matrix, its overrides, and the cells that they give. A job borrows
  * from the YAML document. */
 #pragma once
-#include "shard/jobfile.h"
+#include "shard/catalogue.h"
 #include "shard/matrix.h"
 
 typedef struct {
     const char *name;
     bool is_default;
+    FarmCatalogue *images; /* borrowed */
     FarmMatrix *matrix;
     GPtrArray *sections; /* its own keys, then each override */
     /* Lists of FarmMention. */
@@ -15,7 +16,7 @@ typedef struct {
 } FarmJob;
 
 /* Reads an entry of `jobs`, and checks every cell of it. */
-FarmJob *farm_job_read(const FarmYaml *entry, GError **error);
+FarmJob *farm_job_read(const FarmYaml *entry, FarmCatalogue *images, GError **error);
 void farm_job_free(FarmJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmJob, farm_job_free)
 

@@ -1,4 +1,5 @@
-/* The top level of the file. A job is read in job.c, and its keys in settings.c. */
+/* The top level of the file. A job is read in job.c, its keys in settings.c, and the images in
+ * catalogue.c. */
 #include "shard/jobfile.h"
 
 #include "shard/after.h"
@@ -10,18 +11,18 @@
 struct FarmJobFile {
     FarmYamlDocument *document;
     FarmProjectSettings settings;
+    FarmCatalogue *images;
     GPtrArray *jobs; /* FarmJob */
 };
 
 static bool check_top_level(const FarmYaml *root, GError **error)
 {
-    static const char *const known[] = {"project", "jobs", "snapshot", NULL};
-    static const char *const reserved[] = {"images", NULL};
+    static const char *const known[] = {"project", "jobs", "images", "snapshot", NULL};
     if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
         return false;
     for (size_t i = 0; i < root->n_items; i++) {
         const FarmYaml *entry = root->items[i];
-        if (!farm_key_is_ignored(entry->key) && !farm_key_check(entry, known, reserved, error))
+        if (!farm_key_is_ignored(entry->key) && !farm_yaml_check_key(entry, known, error))
             return false;
     }
     return true;
@@ -60,7 +61,7 @@ static bool read_snapshot(FarmProjectSettings *settings, const FarmYaml *root, G
            (!git || farm_yaml_bool(git, &settings->snapshot_git, error));
 }
 
-static bool read_jobs(GPtrArray *jobs, const FarmYaml *root, GError **error)
+static bool read_jobs(GPtrArray *jobs, FarmCatalogue *images, const FarmYaml *root, GError **error)
 {
     const FarmYaml *map = farm_yaml_find(root, "jobs");
     if (!map)
@@ -70,7 +71,7 @@ static bool read_jobs(GPtrArray *jobs, const FarmYaml *root, GError **error)
     for (size_t i = 0; i < map->n_items; i++) {
         if (farm_key_is_ignored(map->items[i]->key))
             continue;
-        FarmJob *job = farm_job_read(map->items[i], error);
+        FarmJob *job = farm_job_read(map->items[i], images, error);
         if (!job)
             return false;
         g_ptr_array_add(jobs, job);
@@ -88,8 +89,10 @@ FarmJobFile *farm_job_file_parse(const char *name, const char *text, size_t size
 
     const FarmYaml *root = farm_yaml_root(file->document);
     if (!check_top_level(root, error) || !read_project(&file->settings, root, error) ||
-        !read_snapshot(&file->settings, root, error) || !read_jobs(file->jobs, root, error) ||
-        !farm_after_sort_jobs(file->jobs, root->file, error))
+        !read_snapshot(&file->settings, root, error) ||
+        !(file->images = farm_catalogue_read(farm_yaml_find(root, "images"), error)) ||
+        !read_jobs(file->jobs, file->images, root, error) ||
+        !farm_after_sort_jobs(file->jobs, file->images->jobs, root->file, error))
         return NULL;
     return g_steal_pointer(&file);
 }
@@ -99,6 +102,7 @@ void farm_job_file_free(FarmJobFile *file)
     if (!file)
         return;
     g_ptr_array_unref(file->jobs);
+    farm_catalogue_free(file->images);
     g_free(file->settings.project);
     g_strfreev(file->settings.snapshot_include);
     g_strfreev(file->settings.snapshot_exclude);
@@ -109,6 +113,45 @@ void farm_job_file_free(FarmJobFile *file)
 const FarmProjectSettings *farm_job_file_settings(const FarmJobFile *file)
 {
     return &file->settings;
+}
+
+GPtrArray *farm_job_file_image_paths(const FarmJobFile *file)
+{
+    GPtrArray *paths = g_ptr_array_new();
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, file->images->paths);
+    for (void *path; g_hash_table_iter_next(&iter, &path, NULL);)
+        g_ptr_array_add(paths, path);
+    return paths;
+}
+
+static bool is_named_in_after(const FarmPlannedCell *cell, const char *job)
+{
+    for (size_t i = 0; i < cell->after->len; i++) {
+        const FarmMention *mention = cell->after->pdata[i];
+        if (!mention->is_in_image && g_str_equal(mention->text, job))
+            return true;
+    }
+    return false;
+}
+
+/* A job that builds a file of the image has just one cell among those that are awaited. */
+static void link_image(FarmPlannedCell *cell, const GPtrArray *earlier)
+{
+    Farm__Recipe *recipe = cell->recipe;
+    for (size_t i = 0; recipe->image && i < recipe->n_after_cells; i++) {
+        uint32_t place = recipe->after_cells[i];
+        const char *job = ((const FarmPlannedCell *)earlier->pdata[place - 1])->recipe->job;
+        for (size_t j = 0; j < FARM_IMAGE_FILES; j++) {
+            Farm__ImageFile *file = farm_image_file(recipe->image, j);
+            if (file && g_str_equal(file->job, job))
+                file->cell = place;
+        }
+        if (is_named_in_after(cell, job))
+            continue;
+        recipe->image_cells = g_renew(uint32_t, recipe->image_cells, recipe->n_image_cells + 1);
+        recipe->image_cells[recipe->n_image_cells++] = place;
+    }
 }
 
 static bool check_unit_count(const GArray *cells, GError **error)
@@ -143,6 +186,7 @@ GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice,
         planned->recipe->is_implied = chosen->is_implied;
         planned->recipe->n_after_cells = chosen->after->len;
         planned->recipe->after_cells = g_array_steal(chosen->after, NULL);
+        link_image(planned, plan);
         g_ptr_array_add(plan, planned);
     }
     return g_steal_pointer(&plan);

@@ -1,7 +1,7 @@
 /* farm.yaml: reading it, and expanding its jobs into cells. Every job is checked when the file is
  * read, whether or not it will run. Errors start with "NAME:LINE: ". */
 #pragma once
-#include "proto/messages.h"
+#include "shard/image.h"
 
 typedef struct FarmJobFile FarmJobFile;
 
@@ -19,6 +19,10 @@ typedef struct {
 
 const FarmProjectSettings *farm_job_file_settings(const FarmJobFile *file);
 
+/* Each `path` of an image, as written, with the values of every cell that uses it. The array
+ * borrows them. */
+GPtrArray *farm_job_file_image_paths(const FarmJobFile *file);
+
 /* What the command line chose. Each list ends with NULL, and may itself be NULL. */
 typedef struct {
     char *const *jobs; /* none: every job without `default: false` */
@@ -28,6 +32,7 @@ typedef struct {
 /* A name that the file gives, of something that is looked up later. */
 typedef struct {
     size_t line;
+    bool is_in_image;
     char text[];
 } FarmMention;
 
@@ -36,6 +41,7 @@ typedef struct {
     GPtrArray *units;     /* Farm__Unit; empty if the recipe has `list` or `files` */
     GPtrArray *after;     /* FarmMention of jobs */
     FarmMention *weights; /* of a file that the caller reads; may be NULL */
+    size_t image_file_lines[FARM_IMAGE_FILES]; /* for the caller, which reads those with a `path` */
 } FarmPlannedCell;
 
 FarmPlannedCell *farm_planned_cell_new(Farm__Recipe *owned_recipe);

@@ -88,3 +88,27 @@ GStrv farm_read_project_globs(const FarmYaml *node, GError **error)
 {
     return read_globs(node, true, error);
 }
+
+char *farm_plain_path(const char *text)
+{
+    if (*text == '/' || *text == '~' || strpbrk(text, "*?"))
+        return NULL;
+    g_auto(GStrv) parts = g_strsplit(text, "/", -1);
+    g_autoptr(GString) path = g_string_new(NULL);
+    for (char **part = parts; *part; part++) {
+        if (g_str_equal(*part, ".."))
+            return NULL;
+        if (**part && !g_str_equal(*part, "."))
+            g_string_append_printf(path, "%s%s", path->len ? "/" : "", *part);
+    }
+    return path->len ? g_strdup(path->str) : NULL;
+}
+
+FarmMention *farm_mention_new(const FarmYaml *node)
+{
+    size_t size = strlen(node->text) + 1;
+    FarmMention *mention = g_malloc0(sizeof *mention + size);
+    mention->line = node->line;
+    memcpy(mention->text, node->text, size);
+    return mention;
+}

@@ -1,6 +1,7 @@
 /* Rules for keys and values that several parts of the job file, and listings, have in common. */
 #pragma once
 #include "base/yaml.h"
+#include "shard/jobfile.h"
 
 /* Lists of keys end with NULL. A reserved key has a meaning that farm cannot honour yet. */
 extern const char *const farm_unit_keys[];
@@ -20,3 +21,8 @@ bool farm_read_timeout(const FarmYaml *node, uint64_t *ms, GError **error);
 /* One glob or a list of them. The second kind cannot leave the project's folder. */
 GStrv farm_read_globs(const FarmYaml *node, GError **error);
 GStrv farm_read_project_globs(const FarmYaml *node, GError **error);
+
+/* Tidied; or NULL unless the text is relative, and has no wildcard or "..". */
+char *farm_plain_path(const char *text);
+
+FarmMention *farm_mention_new(const FarmYaml *node);

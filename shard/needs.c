@@ -1,6 +1,8 @@
 #include "shard/needs.h"
 
 #include "base/glob.h"
+#include "base/text.h"
+#include "shard/image.h"
 
 bool farm_submission_picks(const Farm__Submission *submission, const char *unit)
 {
@@ -64,9 +66,8 @@ Farm__Unit *farm_unit_with_rules(const Farm__Recipe *recipe, const Farm__Unit *u
 
 const char *farm_label_value(const char *name, const char *value)
 {
-    if (!g_str_equal(name, "arch"))
-        return value;
-    return g_str_equal(value, "amd64") ? "x86_64" : g_str_equal(value, "arm64") ? "aarch64" : value;
+    const char *arch = g_str_equal(name, "arch") ? farm_image_arch(value) : NULL;
+    return arch ? arch : value;
 }
 
 GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit)
@@ -111,29 +112,106 @@ static bool has_text(char *const *texts, size_t n_texts, const char *text)
     return false;
 }
 
-/* Counts what the host lacks, and names each in `lacks` if that is set. */
-static unsigned count_lacks(const Farm__Host *host, const Farm__Recipe *recipe,
-                            const GPtrArray *needs, GString *lacks)
+static bool is_of_guest(const Farm__Variable *need)
 {
-    unsigned count = 0;
-#define LACKS(format, ...)                                                                         \
-    (count++,                                                                                      \
-     lacks ? g_string_append_printf(lacks, "%s" format, lacks->len ? " and " : "", __VA_ARGS__)    \
-           : (void)0)
+    return g_strv_contains((const char *const[]){"os", "arch", "accel", NULL}, need->name);
+}
+
+/* What the guest has instead of the label; NULL if it has that label, or none of that name. */
+static const char *guest_mismatch(const FarmGuest *guest, const Farm__Variable *need)
+{
+    const char *value = g_str_equal(need->name, "os")      ? guest->os
+                        : g_str_equal(need->name, "arch")  ? guest->arch
+                        : g_str_equal(need->name, "accel") ? guest->accel
+                                                           : NULL;
+    return g_strcmp0(value, farm_label_value(need->name, need->value)) == 0 ? NULL : value;
+}
+
+const Farm__Variable *farm_needs_contradiction(const Farm__Image *image,
+                                               Farm__Variable *const *needs, size_t n_needs,
+                                               GError **error)
+{
+    FarmGuest guest = {.arch = image->arch, .os = image->os};
+    for (size_t i = 0; image->disk && i < n_needs; i++) {
+        const char *value = guest_mismatch(&guest, needs[i]);
+        if (!value)
+            continue;
+        farm_fail(error, FARM_ERROR_INPUT,
+                  "'needs' has %s: %s, but that is asked of the guest, and image '%s' is %s",
+                  needs[i]->name, needs[i]->value, image->name, value);
+        return needs[i];
+    }
+    return NULL;
+}
+
+typedef struct {
+    unsigned count;
+    GString *text; /* NULL: they are only counted */
+} Lacks;
+
+G_GNUC_PRINTF(2, 3)
+static void add_lack(Lacks *lacks, const char *format, ...)
+{
+    lacks->count++;
+    if (!lacks->text)
+        return;
+    g_string_append(lacks->text, lacks->text->len ? " and " : "");
+    va_list args;
+    va_start(args, format);
+    g_string_append_vprintf(lacks->text, format, args);
+    va_end(args);
+}
+
+static void find_guest_lacks(const Farm__Host *host, const Farm__Image *image,
+                             const GPtrArray *needs, Lacks *lacks)
+{
+    FarmGuest guest;
+    if (!farm_image_guest_on(image, host, &guest)) {
+        add_lack(lacks, "the image '%s'", image->name);
+        /* A host that has it is nearer, whatever else it lacks. */
+        lacks->count += needs->len + 1;
+        return;
+    }
+    if (!guest.accel) {
+        add_lack(lacks, "an emulator for %s guests (see `desk-agent doctor`)", guest.arch);
+    } else if (guest.memory_mib > host->memory_mib) {
+        g_autofree char *taken = farm_size_text(guest.memory_mib << 20);
+        g_autofree char *had = farm_size_text(host->memory_mib << 20);
+        add_lack(lacks,
+                 "the %s of memory that a VM of '%s' takes with its emulator (it has %s for VMs)",
+                 taken, image->name, had);
+    }
     for (guint i = 0; i < needs->len; i++) {
         const Farm__Variable *need = needs->pdata[i];
-        if (!has_label(host, need))
-            LACKS("the label %s=%s", need->name, need->value);
+        const char *value = guest_mismatch(&guest, need);
+        if (value && value == guest.accel)
+            add_lack(lacks, "accel=%s for %s guests (it has %s)", need->value, guest.arch, value);
+        else if (value)
+            add_lack(lacks, "an image '%s' with %s=%s (it is %s there)", image->name, need->name,
+                     need->value, value);
+    }
+}
+
+/* Counts what the host lacks, and names each in `text` if that is set. */
+static unsigned count_lacks(const Farm__Host *host, const Farm__Recipe *recipe,
+                            const GPtrArray *needs, GString *text)
+{
+    Lacks lacks = {.text = text};
+    for (guint i = 0; i < needs->len; i++) {
+        const Farm__Variable *need = needs->pdata[i];
+        if (!(recipe->image && is_of_guest(need)) && !has_label(host, need))
+            add_lack(&lacks, "the label %s=%s", need->name, need->value);
     }
     if (!recipe->all_slots && recipe->slots > host->slots)
-        LACKS("the %u slots that a shard takes (it has %u)", recipe->slots, host->slots);
+        add_lack(&lacks, "the %u slots that a shard takes (it has %u)", recipe->slots, host->slots);
     if (*recipe->workdir && !has_text(host->workdirs, host->n_workdirs, recipe->workdir))
-        LACKS("the workdir '%s'", recipe->workdir);
+        add_lack(&lacks, "the workdir '%s'", recipe->workdir);
     for (size_t i = 0; i < recipe->n_secrets; i++)
         if (!has_text(host->secrets, host->n_secrets, recipe->secrets[i]))
-            LACKS("the secret %s", recipe->secrets[i]);
-#undef LACKS
-    return count;
+            add_lack(&lacks, "the secret %s", recipe->secrets[i]);
+    if (recipe->image)
+        find_guest_lacks(host, recipe->image, needs, &lacks);
+    return lacks.count;
 }
 
 bool farm_host_fits(const Farm__Host *host, const Farm__Recipe *recipe, const GPtrArray *needs)
@@ -141,8 +219,33 @@ bool farm_host_fits(const Farm__Host *host, const Farm__Recipe *recipe, const GP
     return count_lacks(host, recipe, needs, NULL) == 0;
 }
 
+/* NULL unless the image is a name that none of the hosts owns. */
+static char *describe_unknown_image(const GPtrArray *hosts, const Farm__Image *image)
+{
+    if (!image || image->disk)
+        return NULL;
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (guint i = 0; i < hosts->len; i++) {
+        const Farm__Stock *stock = ((const Farm__Host *)hosts->pdata[i])->stock;
+        for (size_t j = 0; stock && j < stock->n_owned; j++)
+            g_ptr_array_add(owned, stock->owned[j]->name);
+    }
+    const char *const *names = (const char *const *)owned->pdata;
+    if (g_strv_contains(names, image->name))
+        return NULL;
+    const char *near = *image->near_miss ? image->near_miss : farm_text_nearest(image->name, names);
+    g_autofree char *hint = near ? g_strdup_printf(" (did you mean '%s'?)", near) : g_strdup("");
+    return g_strdup_printf(
+        "%s: the job file defines no image '%s'%s, and no host that is up owns one",
+        hosts->len > 0 ? "no host fits" : "no host is up", image->name, hint);
+}
+
 char *farm_hosts_lack(const GPtrArray *hosts, const Farm__Recipe *recipe, const GPtrArray *needs)
 {
+    char *unknown_image = describe_unknown_image(hosts, recipe->image);
+    if (unknown_image)
+        return unknown_image;
+
     static const Farm__Host bare = FARM__HOST__INIT;
     const Farm__Host *nearest = &bare;
     unsigned fewest = G_MAXUINT;
@@ -159,6 +262,12 @@ char *farm_hosts_lack(const GPtrArray *hosts, const Farm__Recipe *recipe, const 
         return g_strconcat("no host is up", lacks->len ? " with " : "", lacks->str, NULL);
     return g_strdup_printf("no host fits: %s%s lacks %s", nearest->name,
                            hosts->len > 1 ? ", which comes nearest," : "", lacks->str);
+}
+
+uint64_t farm_recipe_memory_on(const Farm__Recipe *recipe, const Farm__Host *host)
+{
+    FarmGuest guest;
+    return recipe->image && farm_image_guest_on(recipe->image, host, &guest) ? guest.memory_mib : 0;
 }
 
 uint32_t farm_recipe_slots_on(const Farm__Recipe *recipe, const Farm__Host *host)

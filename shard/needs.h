@@ -29,13 +29,23 @@ GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit);
 /* Adds those of `more` that `needs` lacks, still borrowed. */
 void farm_needs_merge(GPtrArray *needs, const GPtrArray *more);
 
-/* Whether the host has those labels, and the recipe's slots, workdir and secrets. */
+/* The first need that a guest of the image can never meet, with an error that names no place; or
+ * NULL. */
+const Farm__Variable *farm_needs_contradiction(const Farm__Image *image,
+                                               Farm__Variable *const *needs, size_t n_needs,
+                                               GError **error);
+
+/* Whether the host has those labels, and the recipe's slots, workdir and secrets, and can run its
+ * image. With an image, `os`, `arch` and `accel` are the guest's. */
 bool farm_host_fits(const Farm__Host *host, const Farm__Recipe *recipe, const GPtrArray *needs);
 /* Why none of the hosts fits, such as "no host fits: arm-1 lacks the label pool=kvm". */
 char *farm_hosts_lack(const GPtrArray *hosts, const Farm__Recipe *recipe, const GPtrArray *needs);
 
 /* How many of the host's slots a shard takes. */
 uint32_t farm_recipe_slots_on(const Farm__Recipe *recipe, const Farm__Host *host);
+
+/* How much of its memory for VMs. */
+uint64_t farm_recipe_memory_on(const Farm__Recipe *recipe, const Farm__Host *host);
 
 bool farm_lock_is_wide(const char *lock);
 bool farm_recipe_has_wide_lock(const Farm__Recipe *recipe);

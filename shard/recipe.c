@@ -4,6 +4,7 @@
 
 #include "shard/formats/format.h"
 #include "shard/keys.h"
+#include "shard/needs.h"
 #include "shard/settings.h"
 #include "shard/units.h"
 
@@ -12,8 +13,7 @@ enum {
     DEFAULT_GRACE_MS = 5 * 1000,
 };
 
-static const char *const reserved_keys[] = {"image",  "isolate",    "coverage",
-                                            "preset", "quarantine", NULL};
+static const char *const reserved_keys[] = {"coverage", "preset", "quarantine", NULL};
 
 /* A value that needs an open variable is passed over; it is read with each cell. */
 static bool read_key(FarmDraft *draft, const FarmSetting *key, const FarmYaml *node, GError **error)
@@ -198,6 +198,57 @@ static void complete(Farm__Recipe *recipe)
         recipe->setup_timeout_ms = MAX(recipe->timeout_ms, DEFAULT_TIMEOUT_MS);
 }
 
+/* The line is that of the last layer that has the label. */
+static bool check_guest_needs(const Farm__Recipe *recipe, const GPtrArray *layers, GError **error)
+{
+    const Farm__Variable *need =
+        farm_needs_contradiction(recipe->image, recipe->needs, recipe->n_needs, error);
+    for (size_t i = layers->len; need && i-- > 0;) {
+        const FarmYaml *needs = cell_value(layers->pdata[i], "needs");
+        if (needs && farm_yaml_find(needs, need->name))
+            return farm_yaml_blame(farm_yaml_find(needs, need->name), error);
+    }
+
+    Farm__UnitRule *const *rule = recipe->unit_rules;
+    for (size_t i = 0; !need && i < layers->len; i++) {
+        const FarmLayer *layer = layers->pdata[i];
+        if (!layer->unit_globs)
+            continue;
+        if (farm_needs_contradiction(recipe->image, (*rule)->needs, (*rule)->n_needs, error))
+            return farm_yaml_blame(farm_yaml_find(layer->map, "needs"), error);
+        rule++;
+    }
+    return !need;
+}
+
+static bool check_guest(const Farm__Recipe *recipe, const GPtrArray *layers, GError **error)
+{
+    static const char *const windows_shells[] = {"cmd", "powershell", "pwsh", "bash", NULL};
+    if (!recipe->image)
+        return !recipe->isolates_units ||
+               farm_yaml_fail(last_value(layers, "isolate"), error,
+                              "'isolate: unit' needs an 'image', since it gives each unit a VM");
+    if (*recipe->workdir)
+        return farm_yaml_fail(last_value(layers, "workdir"), error,
+                              "'workdir' cannot go with 'image': a guest cannot see its host's "
+                              "folders");
+    if (recipe->n_keep > 0)
+        return farm_yaml_fail(last_value(layers, "keep"), error,
+                              "'keep' cannot go with 'image': a guest is thrown away with all "
+                              "that it wrote; use the image's 'provision'");
+    if (recipe->isolates_units && recipe->batch > 1)
+        return farm_yaml_fail(last_value(layers, "batch"), error,
+                              "'batch' cannot go with 'isolate: unit', which gives each unit a VM");
+    const FarmYaml *shell = last_value(layers, "shell");
+    if (shell && farm_image_is_windows(recipe->image) &&
+        !g_strv_contains(windows_shells, recipe->shell[0]))
+        return farm_yaml_fail(shell, error,
+                              "in a Windows guest, 'shell' is cmd, powershell, pwsh or bash, not "
+                              "'%s'",
+                              recipe->shell[0]);
+    return check_guest_needs(recipe, layers, error);
+}
+
 static bool check_whole(const Farm__Recipe *recipe, const GPtrArray *layers, GError **error)
 {
     const FarmYaml *job = ((const FarmLayer *)layers->pdata[0])->map;
@@ -214,11 +265,11 @@ static bool check_whole(const Farm__Recipe *recipe, const GPtrArray *layers, GEr
         return farm_yaml_fail(job, error,
                               "job '%s' is past the limit of %d KiB; move long commands to scripts",
                               recipe->job, FARM_MAX_RECIPE_BYTES / 1024);
-    return true;
+    return check_guest(recipe, layers, error);
 }
 
-bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmScope *scope,
-                      GError **error)
+bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmCatalogue *images,
+                      FarmScope *scope, GError **error)
 {
     Farm__Recipe *recipe = cell->recipe;
     farm_message_set_text(&recipe->format, "exit");
@@ -232,6 +283,8 @@ bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmScope 
     for (const FarmSetting *key = farm_settings; key->name; key++)
         if (key->read && !fill_key(&draft, key, layers, error))
             return false;
+    if (recipe->image && !farm_catalogue_fill(images, cell, scope, error))
+        return false;
     complete(recipe);
     return check_whole(recipe, layers, error);
 }

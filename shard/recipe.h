@@ -1,7 +1,6 @@
 /* How the keys of a job and its overrides become the recipe of a cell. */
 #pragma once
-#include "shard/jobfile.h"
-#include "shard/scope.h"
+#include "shard/catalogue.h"
 
 /* A job's own keys, or those of one override. */
 typedef struct {
@@ -21,5 +20,5 @@ bool farm_layer_check_values(const FarmLayer *layer, FarmScope *scope, FarmPlann
 /* The `units`, `files` or `list` that is in force, or NULL. */
 const FarmYaml *farm_layers_unit_source(const GPtrArray *layers);
 /* Fills in all but the job's name and the axes, and adds the job's `env` to the scope. */
-bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmScope *scope,
-                      GError **error);
+bool farm_recipe_fill(FarmPlannedCell *cell, const GPtrArray *layers, FarmCatalogue *images,
+                      FarmScope *scope, GError **error);

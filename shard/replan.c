@@ -1,5 +1,6 @@
 #include "shard/replan.h"
 
+#include "shard/image.h"
 #include "shard/needs.h"
 
 typedef struct {
@@ -142,14 +143,23 @@ size_t farm_replan_decide(FarmReplan *replan)
 
 /* ---- Rewriting ---- */
 
+static void renumber(const FarmReplan *replan, uint32_t *indexes, size_t n_indexes)
+{
+    for (size_t i = 0; i < n_indexes; i++) {
+        const Cell *cell = cell_at(replan, indexes[i]);
+        indexes[i] = cell ? cell->place : 0;
+    }
+}
+
 static bool pass_cell(const FarmReplan *replan, const Cell *cell, const Farm__Recipe *planned,
                       FarmPlanSink sink, void *user, GError **error)
 {
     g_autoptr(Farm__Recipe) recipe = farm_message_copy(planned);
-    for (size_t i = 0; i < recipe->n_after_cells; i++) {
-        const Cell *awaited = cell_at(replan, recipe->after_cells[i]);
-        recipe->after_cells[i] = awaited ? awaited->place : 0;
-    }
+    renumber(replan, recipe->after_cells, recipe->n_after_cells);
+    renumber(replan, recipe->image_cells, recipe->n_image_cells);
+    for (size_t i = 0; i < FARM_IMAGE_FILES; i++)
+        if (farm_image_file(recipe->image, i))
+            renumber(replan, &farm_image_file(recipe->image, i)->cell, 1);
     /* Units that --only passed by must not be dropped by it now. */
     recipe->is_prerequisite =
         cell->is_awaited || (planned->is_prerequisite && replan->run->submission->n_only > 0);

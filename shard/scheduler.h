@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     enum {
         FARM_EFFECT_SAVE,         /* record: replaces the one with the same key */
-        FARM_EFFECT_SAVE_HOST,    /* host_id, host */
+        FARM_EFFECT_SAVE_HOST,    /* host_id, host, is_only_stock */
         FARM_EFFECT_SEND,         /* route, message */
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
         FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
@@ -44,7 +44,7 @@ typedef struct {
     const Farm__Result *result;
     const FarmSubject *subject;
     const Farm__Timing *timing;
-    bool is_lower_bound;
+    bool is_lower_bound, is_only_stock;
 } FarmEffect;
 
 typedef struct {

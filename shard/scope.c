@@ -15,6 +15,7 @@ typedef struct {
 struct FarmScope {
     GHashTable *bindings;
     GPtrArray *memory;
+    bool is_open;
 };
 
 /* One pass over one text, and what it came across. */
@@ -32,6 +33,13 @@ FarmScope *farm_scope_new(void)
     FarmScope *scope = g_new0(FarmScope, 1);
     scope->bindings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     scope->memory = g_ptr_array_new_with_free_func(g_free);
+    return scope;
+}
+
+FarmScope *farm_scope_new_open(void)
+{
+    FarmScope *scope = farm_scope_new();
+    scope->is_open = true;
     return scope;
 }
 
@@ -75,7 +83,9 @@ bool farm_scope_has_axis(const FarmScope *scope, const char *name)
 static char *look_up(const char *name, void *user)
 {
     Pass *pass = user;
-    const Binding *binding = g_hash_table_lookup(pass->scope->bindings, name);
+    static const Binding open = {0};
+    const Binding *binding =
+        pass->scope->is_open ? &open : g_hash_table_lookup(pass->scope->bindings, name);
     if (!pass->unknown && (!binding || binding->host_name)) {
         const char *kept_name = keep(pass->scope, g_strdup(name));
         pass->unknown = binding ? binding->host_name : kept_name;

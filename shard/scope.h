@@ -13,6 +13,8 @@ typedef enum {
 
 /* A scope borrows the names that it is given. */
 FarmScope *farm_scope_new(void);
+/* One in which every name is open. */
+FarmScope *farm_scope_new_open(void);
 void farm_scope_free(FarmScope *scope);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmScope, farm_scope_free)
 

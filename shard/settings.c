@@ -1,6 +1,7 @@
 #include "shard/settings.h"
 
 #include "base/text.h"
+#include "proto/check.h"
 #include "shard/demands.h"
 #include "shard/formats/format.h"
 #include "shard/keys.h"
@@ -197,6 +198,19 @@ static bool read_allow_empty(FarmDraft *draft, const FarmYaml *node, GError **er
     return store_flag(node, &draft->recipe->allow_empty, error);
 }
 
+/* Windows shows its codes in hex, and as signed numbers too. */
+static bool parse_exit_code(const char *text, guint64 *code)
+{
+    if (g_ascii_strncasecmp(text, "0x", 2) == 0)
+        return g_ascii_string_to_unsigned(text + 2, 16, 0, UINT32_MAX, code, NULL);
+    if (*text != '-')
+        return g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, code, NULL);
+    gint64 negative = 0;
+    bool is_code = g_ascii_string_to_signed(text, 10, INT32_MIN, -1, &negative, NULL);
+    *code = (uint32_t)negative;
+    return is_code;
+}
+
 static bool read_exit_rule(const FarmYaml *entry, Farm__ExitRule *rule, GError **error)
 {
     static const Farm__Verdict verdicts[] = {FARM__VERDICT__PASS,  FARM__VERDICT__FAIL,
@@ -207,10 +221,10 @@ static bool read_exit_rule(const FarmYaml *entry, Farm__ExitRule *rule, GError *
         names[i] = farm_verdict_name(verdicts[i]);
 
     guint64 code = 0;
-    if (!g_ascii_string_to_unsigned(entry->key, 10, 0, UINT32_MAX, &code, NULL))
+    if (!parse_exit_code(entry->key, &code))
         return farm_yaml_fail(entry, error,
                               "'%s' is not an exit code; write CODE: VERDICT with a code from 0 "
-                              "to %u",
+                              "to %u, or one such as 0xC0000135 or -1073741515",
                               entry->key, UINT32_MAX);
     size_t index = 0;
     if (!farm_yaml_choice(entry, names, &index, error))
@@ -236,15 +250,6 @@ static bool read_exit_codes(FarmDraft *draft, const FarmYaml *node, GError **err
     return true;
 }
 
-static FarmMention *mention_of(const FarmYaml *node)
-{
-    size_t size = strlen(node->text) + 1;
-    FarmMention *mention = g_malloc(sizeof *mention + size);
-    mention->line = node->line;
-    memcpy(mention->text, node->text, size);
-    return mention;
-}
-
 static bool read_batch(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     uint64_t batch = 0;
@@ -264,7 +269,7 @@ static bool read_weights(FarmDraft *draft, const FarmYaml *node, GError **error)
     if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
         return false;
     if (*node->text)
-        draft->cell->weights = mention_of(node);
+        draft->cell->weights = farm_mention_new(node);
     return true;
 }
 
@@ -272,8 +277,32 @@ static bool read_after(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     g_autoptr(GPtrArray) names = farm_yaml_texts(node, error);
     for (size_t i = 0; names && i < names->len; i++)
-        g_ptr_array_add(draft->cell->after, mention_of(names->pdata[i]));
+        g_ptr_array_add(draft->cell->after, farm_mention_new(names->pdata[i]));
     return names != NULL;
+}
+
+static bool read_image(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    if (node->kind == FARM_YAML_MAP)
+        return farm_yaml_fail(node, error,
+                              "'image' takes a name; define it under 'images', at the top level");
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return false;
+    if (!*node->text)
+        return true;
+    if (!farm_name_check(node->text, error))
+        return farm_yaml_blame(node, error);
+    draft->recipe->image = farm_message_new(&farm__image__descriptor);
+    return store_text(node, &draft->recipe->image->name, error);
+}
+
+static bool read_isolate(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    size_t index = 0;
+    if (!farm_yaml_choice(node, (const char *const[]){"shard", "unit", NULL}, &index, error))
+        return false;
+    draft->recipe->isolates_units = index == 1;
+    return true;
 }
 
 const FarmSetting farm_settings[] = {
@@ -307,6 +336,8 @@ const FarmSetting farm_settings[] = {
     {"workdir", farm_demand_workdir, FARM_EXPAND_TEXT, 0},
     {"revision", read_revision, FARM_EXPAND_NOTHING, 0},
     {"keep", farm_demand_keep, FARM_EXPAND_TEXT, 0},
+    {"image", read_image, FARM_EXPAND_TEXT, 0},
+    {"isolate", read_isolate, FARM_EXPAND_TEXT, 0},
     {"matrix", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
     {"exclude", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
     {"aliases", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},

@@ -3,6 +3,7 @@
 #include "shard/demands.h"
 #include "shard/keys.h"
 #include "shard/listing.h"
+#include "shard/needs.h"
 
 bool farm_env_check(const FarmYaml *env, const FarmScope *scope, GError **error)
 {
@@ -128,6 +129,17 @@ bool farm_units_check_secrets(const FarmYaml *list, const Farm__Recipe *recipe, 
                 return farm_yaml_fail(entry, error, "'%s' is a secret, so 'env' cannot set it",
                                       entry->key);
         }
+    }
+    return true;
+}
+
+bool farm_units_check_needs(const FarmYaml *list, const GPtrArray *units,
+                            const Farm__Recipe *recipe, GError **error)
+{
+    for (size_t i = 0; recipe->image && i < units->len; i++) {
+        const Farm__Unit *unit = units->pdata[i];
+        if (farm_needs_contradiction(recipe->image, unit->needs, unit->n_needs, error))
+            return farm_yaml_blame(list->items[i], error);
     }
     return true;
 }

@@ -14,3 +14,6 @@ bool farm_units_check_secrets(const FarmYaml *list, const Farm__Recipe *recipe, 
 /* Appends a rule to the recipe. `globs` is the `unit` in the override's `when`. */
 bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmScope *scope,
                          Farm__Recipe *recipe, GError **error);
+/* Whether no unit that was read from the list needs what the recipe's image is not. */
+bool farm_units_check_needs(const FarmYaml *list, const GPtrArray *units,
+                            const Farm__Recipe *recipe, GError **error);

@@ -1,6 +1,7 @@
 #include "shard/verdict.h"
 
 #include "base/text.h"
+#include "shard/exit_code.h"
 
 static const Farm__ExitRule *find_exit_rule(const Farm__Recipe *recipe, const Farm__Result *result)
 {
@@ -26,6 +27,12 @@ static Farm__Verdict because(Farm__Verdict verdict, char **reason, const char *f
     *reason = g_strdup_vprintf(format, args);
     va_end(args);
     return verdict;
+}
+
+static Farm__Verdict fail_by_code(const Farm__Result *result, char **reason)
+{
+    g_autofree char *code = farm_exit_code_text(result->code);
+    return because(FARM__VERDICT__FAIL, reason, "exited with code %s", code);
 }
 
 /* NONE if the command exited, whatever its code. */
@@ -63,7 +70,7 @@ static Farm__Verdict judge_report(const Farm__Recipe *recipe, const Farm__Result
         return because(FARM__VERDICT__FAIL, reason, "%u of %u case%s failed", cases->fail, total,
                        plural);
     if (result->code != 0)
-        return because(FARM__VERDICT__FAIL, reason, "exited with code %u", result->code);
+        return fail_by_code(result, reason);
     if (result->flaw == FARM__RESULT__FLAW__FAILED)
         return because(FARM__VERDICT__FAIL, reason, "%s", result->flaw_detail);
     if (cases->skip > 0 && recipe->require_run)
@@ -91,14 +98,16 @@ Farm__Verdict farm_verdict_of_task(const Farm__Recipe *recipe, Farm__Task__Kind 
 
     const Farm__ExitRule *rule = find_exit_rule(recipe, result);
     if (rule && (kind == FARM__TASK__KIND__UNIT ||
-                 (kind == FARM__TASK__KIND__SETUP && rule->verdict == FARM__VERDICT__BUSY)))
-        return because(rule->verdict, reason, "exit code %u means %s", result->code,
+                 (kind == FARM__TASK__KIND__SETUP && rule->verdict == FARM__VERDICT__BUSY))) {
+        g_autofree char *code = farm_exit_code_text(result->code);
+        return because(rule->verdict, reason, "exit code %s means %s", code,
                        farm_verdict_name(rule->verdict));
+    }
     if (kind == FARM__TASK__KIND__UNIT)
         return judge_report(recipe, result, reason);
 
     if (result->code != 0)
-        return because(FARM__VERDICT__FAIL, reason, "exited with code %u", result->code);
+        return fail_by_code(result, reason);
     if (result->flaw != FARM__RESULT__FLAW__SOUND)
         return because(FARM__VERDICT__FAIL, reason, "%s", result->flaw_detail);
     return FARM__VERDICT__PASS;

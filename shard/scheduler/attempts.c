@@ -120,6 +120,17 @@ static void warn_of_replay(FarmScheduler *scheduler, const Unit *unit, const Out
     farm_sched_warn(scheduler, unit->cell, message, outcome->task->record->id);
 }
 
+/* Starting over would only lose the next guest at the same member. */
+static void end_group_without_guest(FarmScheduler *scheduler, const Unit *unit,
+                                    const Outcome *outcome)
+{
+    g_autofree char *reason =
+        g_strdup_printf("its group's guest was lost on %s, during '%s'",
+                        outcome->task->record->host, unit->record->unit->name);
+    for (Unit *member; (member = first_open_member(unit->group));)
+        farm_sched_end_unit(scheduler, member, FARM__VERDICT__ERROR, reason);
+}
+
 static void end_attempt_in_group(FarmScheduler *scheduler, Unit *unit, const Outcome *outcome)
 {
     Shard *shard = outcome->task->shard;
@@ -131,6 +142,8 @@ static void end_attempt_in_group(FarmScheduler *scheduler, Unit *unit, const Out
     else if (outcome->verdict != unit->record->verdict &&
              (outcome->verdict == FARM__VERDICT__FAIL || outcome->verdict == FARM__VERDICT__ERROR))
         warn_of_replay(scheduler, unit, outcome);
+    if (farm_sched_lost_guest(outcome))
+        end_group_without_guest(scheduler, unit, outcome);
 
     bool is_busy = outcome->verdict == FARM__VERDICT__BUSY;
     group->next += unit->record->verdict != FARM__VERDICT__NONE;

@@ -121,6 +121,10 @@ void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
         farm_batch_judge(leader->shard->cell->recipe, whole->result, parts, n_units);
     for (guint i = 0; i < n_units; i++)
         n_undecided += parts[i].undecided;
+    /* Halving would cost a guest at each step. */
+    uint32_t limit = farm_sched_lost_guest(whole) ? 1
+                     : n_undecided < n_units      ? n_undecided
+                                                  : (n_units + 1) / 2;
 
     for (guint i = 0; i < n_units; i++) {
         Outcome outcome = {tasks[i], &parts[i].result, parts[i].verdict, parts[i].reason,
@@ -129,8 +133,7 @@ void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
         if (whole->lost)
             tasks[i]->unit->record->batch_limit = 1;
         if (parts[i].undecided)
-            try_again(scheduler, &outcome, n_undecided < n_units ? n_undecided : (n_units + 1) / 2,
-                      is_unexplained ? leader->record->id : 0);
+            try_again(scheduler, &outcome, limit, is_unexplained ? leader->record->id : 0);
         else
             farm_sched_end_attempt(scheduler, &outcome);
         farm_sched_save_outcome(scheduler, &outcome);

@@ -20,6 +20,8 @@ Cell *farm_sched_cell_new(FarmScheduler *scheduler, Run *run, Farm__Cell *owned_
 
     g_autoptr(GPtrArray) needs = farm_needs_of(cell->recipe, NULL);
     farm_sched_lane_new(cell, needs);
+    if (cell->recipe->image)
+        farm_sched_recall_image(scheduler, cell);
     farm_sched_recall_cell(scheduler, cell);
     g_ptr_array_add(run->cells, cell);
     run->n_unlisted_cells += !cell->record->listed;
@@ -42,6 +44,8 @@ void farm_sched_cell_free(FarmScheduler *scheduler, Cell *cell)
     g_ptr_array_unref(cell->refusals);
     g_ptr_array_unref(cell->failed_hosts);
     g_free(cell->setup_failure);
+    g_free(cell->image_key);
+    g_free(cell->image_id);
     g_free(cell->axes);
     farm_message_free(cell->record);
     g_free(cell);

@@ -73,10 +73,13 @@ static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
     }
 
     bool setup_is_to_blame = cell->failed_hosts->len > 0 && cell->lanes->len == 1;
+    /* Isolated units are often between shards, on a host that has shown that it can run them. */
+    bool may_try_more = cell->failed_hosts->len < MAX_SETUP_HOSTS ||
+                        (cell->recipe->isolates_units && cell->was_set_up);
     FARM_EACH (Host, host, &scheduler->hosts) {
         if (!farm_sched_host_fits(host, lane))
             continue;
-        if (cell->failed_hosts->len < MAX_SETUP_HOSTS && !farm_sched_setup_failed_on(cell, host)) {
+        if (may_try_more && !farm_sched_setup_failed_on(cell, host)) {
             lane->unfit_until_ms = 0;
             return true;
         }
@@ -106,8 +109,7 @@ static int64_t want_cheap_shards(const Lane *lane, uint32_t n_working)
     return n_wanted;
 }
 
-/* Until it is listed, a cell is expected to have the units that it had before. */
-static int64_t expected_work_us(const Lane *lane, int64_t *n_units)
+int64_t farm_sched_expected_work_us(const Lane *lane, int64_t *n_units)
 {
     const Cell *cell = lane->cell;
     bool is_like_before = cell->run->record->submission->n_only == 0;
@@ -120,12 +122,21 @@ static int64_t expected_work_us(const Lane *lane, int64_t *n_units)
     return lane->work.known_us + lane->work.n_unknown * guess_us;
 }
 
+static int64_t want_isolated_shards(const Lane *lane)
+{
+    int64_t n_wanted = 0;
+    farm_sched_expected_work_us(lane, &n_wanted);
+    FARM_EACH (Shard, shard, &lane->cell->shards)
+        n_wanted -= !shard->has_worked && works_on(shard, lane);
+    return n_wanted;
+}
+
 /* Fills the shards that there are up to the soonest end that is worth aiming for, and wants new
  * ones for what is left over. */
 static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *lane)
 {
     const Cell *cell = lane->cell;
-    int64_t setup_us = farm_sched_setup_us(cell);
+    int64_t setup_us = farm_sched_setup_us(cell) + farm_sched_least_cold_us(scheduler, lane);
     int64_t least_work_us = setup_us / FARM_SETUP_PER_LEAST_WORK;
     int64_t end_us = setup_us + MAX(least_work_us, farm_sched_queued_us(lane, 0));
     if (!cell->recipe->is_prerequisite)
@@ -133,7 +144,7 @@ static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *la
 
     const Unit *last = lane->queue.tail ? lane->queue.tail->data : NULL;
     int64_t shortest_us = last ? farm_sched_work_us(cell, farm_sched_queued_work(last)) : 0;
-    int64_t n_units = 0, left_us = expected_work_us(lane, &n_units);
+    int64_t n_units = 0, left_us = farm_sched_expected_work_us(lane, &n_units);
     FARM_EACH (Shard, shard, &cell->shards) {
         int64_t busy_us = works_on(shard, lane) ? farm_sched_busy_us(scheduler, shard) : INT64_MAX;
         /* A unit cannot be cut to fit. */
@@ -157,8 +168,10 @@ static void review_lane(FarmScheduler *scheduler, Lane *lane)
         return;
 
     lane->unfit_until_ms = 0;
-    int64_t n_wanted = farm_sched_setup_is_costly(lane->cell) ? want_costly_shards(scheduler, lane)
-                                                              : want_cheap_shards(lane, n_working);
+    int64_t n_wanted = lane->cell->recipe->isolates_units ? want_isolated_shards(lane)
+                       : farm_sched_setup_is_costly(lane->cell)
+                           ? want_costly_shards(scheduler, lane)
+                           : want_cheap_shards(lane, n_working);
     lane->n_wanted = MAX(n_wanted, n_working == n_stuck);
     if (lane->n_wanted > 0)
         g_ptr_array_add(lane->cell->run->wanting, lane);
@@ -199,6 +212,8 @@ static void review_run(FarmScheduler *scheduler, Run *run)
             farm_sched_check_prerequisites(scheduler, cell);
         for (guint j = 0; j < cell->lanes->len; j++) {
             Lane *lane = cell->lanes->pdata[j];
+            if (lane->n_wanted == 0)
+                lane->moved_at_ms = scheduler->now.ms;
             lane->n_wanted = 0;
             if (farm_sched_lane_has_work(lane) && !farm_sched_awaited_cell(cell) &&
                 !farm_sched_is_stopping(run))

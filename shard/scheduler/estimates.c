@@ -4,7 +4,7 @@
 enum {
     /* Until it has been seen once, a setup is taken to be too long to repeat lightly. */
     ASSUMED_SETUP_US = 600 * G_USEC_PER_SEC,
-    COSTLY_SETUP_US = 200 * US_PER_MS,
+    ASSUMED_GUEST_START_US = 3 * G_USEC_PER_SEC,
     SHORTEST_TELLING_US = 50 * US_PER_MS, /* below this, noise hides a host's pace */
     WIDEST_PACE = 20,
 };
@@ -63,8 +63,15 @@ static void learn(FarmScheduler *scheduler, const Cell *cell, char *unit, uint64
     farm_sched_learn(scheduler, cell, &timing, is_lower_bound);
 }
 
-void farm_sched_learn_setup(FarmScheduler *scheduler, Cell *cell, uint64_t us)
+void farm_sched_learn_setup(FarmScheduler *scheduler, const Outcome *outcome)
 {
+    Cell *cell = outcome->task->shard->cell;
+    uint64_t us = outcome->result->duration_us;
+    if (cell->recipe->image) {
+        farm_sched_learn_image(scheduler, outcome);
+        us -= MIN(outcome->result->fetch_us, us);
+        us -= MIN(outcome->result->warm_us, us);
+    }
     cell->setup_us = MAX(cell->setup_us ? (cell->setup_us + (int64_t)us) / 2 : (int64_t)us, 1);
     learn(scheduler, cell, "", us, false);
     scheduler->review_due = true;
@@ -137,7 +144,12 @@ void farm_sched_refresh_guess(const FarmScheduler *scheduler, Cell *cell)
 
 int64_t farm_sched_setup_us(const Cell *cell)
 {
-    return cell->setup_us || !*cell->recipe->setup ? cell->setup_us : ASSUMED_SETUP_US;
+    if (!cell->setup_us && *cell->recipe->setup)
+        return ASSUMED_SETUP_US;
+    if (!cell->recipe->image)
+        return cell->setup_us;
+    /* However fast it starts, a VM takes memory. */
+    return cell->setup_us ? MAX(cell->setup_us, COSTLY_SETUP_US) : ASSUMED_GUEST_START_US;
 }
 
 bool farm_sched_setup_is_costly(const Cell *cell)
@@ -152,7 +164,7 @@ int64_t farm_sched_busy_us(const FarmScheduler *scheduler, const Shard *shard)
     if (!current)
         return 0;
     if (current == shard->setup)
-        return MAX(farm_sched_setup_us(cell) - elapsed_us(scheduler, current), 0);
+        return MAX(shard->cold_us + farm_sched_setup_us(cell) - elapsed_us(scheduler, current), 0);
 
     Work later = {0};
     for (const GList *link = shard->tasks.head->next; link; link = link->next)

@@ -29,7 +29,19 @@ static char *explain_host(const FarmScheduler *scheduler, const Lane *lane, cons
                                holder->cell->record->run, task->record->host,
                                holder->doomed_at_ms ? ", which is out of reach" : "");
     }
-    return refusal ? g_strdup(refusal->reason) : NULL;
+    if (refusal)
+        return g_strdup(refusal->reason);
+    if (!host->record || host->used_slots >= host->record->slots)
+        return NULL;
+    if (farm_sched_missing_memory(host, lane) > 0) {
+        g_autofree char *size =
+            farm_size_text(farm_recipe_memory_on(lane->cell->recipe, host->record) << 20);
+        return g_strdup_printf("waits for %s of memory for its VM", size);
+    }
+    if (lane->n_wanted > 0 && farm_sched_prefers_waiting(scheduler, lane, host))
+        return g_strdup_printf("waits for a warm host, which is quicker than warming '%s' on %s",
+                               lane->cell->recipe->image->name, host->record->name);
+    return NULL;
 }
 
 static char *explain_hosts(const FarmScheduler *scheduler, const Lane *lane)
@@ -70,7 +82,8 @@ static char *explain_lane(const FarmScheduler *scheduler, const Lane *lane)
 
     const Shard *starting = NULL;
     FARM_EACH (Shard, shard, &cell->shards) {
-        if (shard->closing || !farm_sched_host_fits(shard->host, lane))
+        if (shard->closing || farm_sched_is_spent(shard) ||
+            !farm_sched_host_fits(shard->host, lane))
             continue;
         if (!shard->setup && lane->n_wanted == 0 && farm_sched_setup_is_costly(cell))
             return g_strdup("waits its turn, which comes sooner than another setup would end");

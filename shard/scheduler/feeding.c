@@ -43,8 +43,8 @@ static bool may_hand_ahead(const FarmScheduler *scheduler, const Shard *shard, c
     const Cell *cell = shard->cell;
     const Task *current = shard->tasks.head->data;
     if (!current->unit || shard->recent_us == 0 || cell->is_careful || cell->recipe->batch > 1 ||
-        cell->run->record->submission->fail_fast || ((Unit *)lane->queue.head->data)->group ||
-        farm_recipe_has_wide_lock(cell->recipe))
+        cell->recipe->isolates_units || cell->run->record->submission->fail_fast ||
+        ((Unit *)lane->queue.head->data)->group || farm_recipe_has_wide_lock(cell->recipe))
         return false;
     /* Less and less towards the end, so that shards finish together. */
     return shard->tasks.length < MAX_AHEAD &&
@@ -67,6 +67,7 @@ static void go_on_with_group(FarmScheduler *scheduler, Shard *shard)
 static void take_from(FarmScheduler *scheduler, Shard *shard, Lane *lane)
 {
     Unit *first = lane->queue.head->data;
+    lane->moved_at_ms = scheduler->now.ms;
     if (first->group) {
         farm_sched_hold(scheduler, first);
         shard->group = first->group;
@@ -110,7 +111,7 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
     Lane *lane = choose_lane(shard);
     if (!is_idle && !(lane && may_hand_ahead(scheduler, shard, lane)))
         return false;
-    bool takes_work = !host->leaving && !host->record->drained;
+    bool takes_work = !host->leaving && !host->record->drained && !farm_sched_is_spent(shard);
     if (takes_work && !cell->record->listed && !cell->is_listing) {
         farm_sched_assign(scheduler, shard, NULL, 0);
     } else if (!takes_work || (!lane && !may_get_work_soon(scheduler, shard)) ||

@@ -67,6 +67,7 @@ static Farm__Input *input_from(const Cell *source, const Farm__Recipe *recipe)
     input->cell = source->record->index;
     input->folder = g_string_free(folder, FALSE);
     input->folder_per_unit = source->record->n_units > 1;
+    input->is_for_image = farm_cells_have(recipe->image_cells, recipe->n_image_cells, input->cell);
     return input;
 }
 

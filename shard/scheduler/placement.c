@@ -10,13 +10,20 @@ static bool takes_shards(const Host *host)
     return host->in_session && !host->record->drained;
 }
 
-bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
+bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    if (lane->n_wanted == 0 || !farm_sched_lane_has_work(lane) || !takes_shards(host) ||
-        !farm_sched_host_fits(host, lane) || farm_sched_setup_failed_on(lane->cell, host))
+    if (!takes_shards(host) || !farm_sched_host_fits(host, lane) ||
+        farm_sched_setup_failed_on(lane->cell, host))
         return false;
     const Refusal *refusal = farm_sched_find_refusal(lane->cell, host);
     return !refusal || refusal->pause.until_ms <= scheduler->now.ms;
+}
+
+bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
+{
+    return lane->n_wanted > 0 && farm_sched_lane_has_work(lane) &&
+           farm_sched_host_is_open_to(scheduler, lane, host) &&
+           !farm_sched_prefers_waiting(scheduler, lane, host);
 }
 
 static uint32_t slots_on(const Lane *lane, const Host *host)
@@ -27,6 +34,12 @@ static uint32_t slots_on(const Lane *lane, const Host *host)
 static bool has_room(const Host *host, const Lane *lane, uint32_t claimed_slots)
 {
     return host->used_slots + claimed_slots + slots_on(lane, host) <= host->record->slots;
+}
+
+static bool has_memory(const Host *host, const Lane *lane)
+{
+    uint64_t mib = farm_recipe_memory_on(lane->cell->recipe, host->record);
+    return mib == 0 || host->used_memory_mib + mib <= host->record->memory_mib;
 }
 
 void farm_sched_claim(Host *host, Lane *lane)
@@ -54,6 +67,7 @@ void farm_sched_drop_claims(Host *host, const Run *run)
 static void open_shard(FarmScheduler *scheduler, Lane *lane, Host *host)
 {
     lane->n_wanted--;
+    lane->moved_at_ms = scheduler->now.ms;
     farm_sched_open_shard(scheduler, lane->cell, host);
 }
 
@@ -62,10 +76,11 @@ static void honour_claims(FarmScheduler *scheduler, Host *host)
 {
     FARM_EACH (Lane, lane, &host->claims) {
         bool stands = farm_sched_may_open(scheduler, lane, host) &&
+                      farm_sched_memory_is_winnable(host, lane, 0) &&
                       !farm_sched_find_holder(scheduler, lane->cell, host, FIRM_HOLDER);
         if (stands && farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER))
             continue;
-        if (stands && !has_room(host, lane, 0))
+        if (stands && !(has_room(host, lane, 0) && has_memory(host, lane)))
             return;
         drop_claim(host, lane_link);
         if (stands)
@@ -94,11 +109,12 @@ static Urgency urgency_of(const Lane *lane)
         FARM_EACH (Shard, shard, &cell->shards)
             n_starting += shard->setup != NULL;
     int64_t work_us = cell->record->listed ? farm_sched_work_us(cell, lane->work) : cell->past_us;
+    bool is_under_way = cell->n_working > 0 || (cell->recipe->isolates_units && cell->has_opened);
     return (Urgency){{
         cell->recipe->is_prerequisite,
         lane->needs->len, /* fewer hosts can take it */
         farm_sched_is_critical(lane, n_starting) ? farm_sched_queued_us(lane, n_starting) : 0,
-        cell->n_working == 0, /* its first setup has to be paid anyway */
+        !is_under_way, /* its first setup has to be paid anyway */
         cell->setup_us + work_us / MAX(cell->n_working, 1),
         -(int64_t)cell->n_working,
     }};
@@ -122,27 +138,55 @@ static bool comes_before(const Run *run, const Run *other)
                                               : run->record->number < other->record->number;
 }
 
-/* The run's most urgent lane that the host has room for. `*too_wide` is one that it has not. */
+static bool could_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
+{
+    return farm_sched_may_open(scheduler, lane, host) &&
+           !farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER) &&
+           !farm_sched_lock_is_claimed(scheduler, lane->cell, host);
+}
+
+/* The most urgent of the run's cells that have yet to start, for want of memory that its own
+ * smaller VMs would otherwise take again and again. */
+static bool find_large_vm(const FarmScheduler *scheduler, const Run *run, const Host *host,
+                          Urgency *most)
+{
+    bool is_found = false;
+    for (guint i = 0; host->used_memory_mib > 0 && i < run->wanting->len; i++) {
+        const Lane *lane = run->wanting->pdata[i];
+        if (lane->cell->has_opened || farm_sched_missing_memory(host, lane) == 0 ||
+            !farm_sched_memory_frees_up(host, lane) || !could_open(scheduler, lane, host))
+            continue;
+        Urgency urgency = urgency_of(lane);
+        if (!is_found || is_more_urgent(&urgency, most))
+            *most = urgency;
+        is_found = true;
+    }
+    return is_found;
+}
+
+/* The run's most urgent lane that the host has room for. `*too_wide` is one that lacks only slots.
+ */
 static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const Host *host,
                            Lane **too_wide)
 {
     Lane *best = NULL;
-    Urgency most = {0};
+    Urgency most = {0}, of_large_vm = {0};
+    bool has_large_vm = find_large_vm(scheduler, run, host, &of_large_vm);
     uint32_t claimed_slots = 0;
     FARM_EACH (Lane, claim, &host->claims)
         if (farm_sched_priority(claim->cell->run) >= farm_sched_priority(run))
             claimed_slots += slots_on(claim, host);
     for (guint i = 0; i < run->wanting->len; i++) {
         Lane *lane = run->wanting->pdata[i];
-        if (!farm_sched_may_open(scheduler, lane, host) ||
-            farm_sched_find_holder(scheduler, lane->cell, host, ANY_HOLDER) ||
-            farm_sched_lock_is_claimed(scheduler, lane->cell, host))
+        if (farm_sched_missing_memory(host, lane) > 0 || !could_open(scheduler, lane, host))
             continue;
         if (!has_room(host, lane, claimed_slots)) {
             *too_wide = lane->n_claims < lane->n_wanted ? lane : *too_wide;
             continue;
         }
         Urgency urgency = urgency_of(lane);
+        if (has_large_vm && lane->cell->recipe->image && is_more_urgent(&of_large_vm, &urgency))
+            continue;
         if (!best || is_more_urgent(&urgency, &most)) {
             best = lane;
             most = urgency;
@@ -168,6 +212,13 @@ static bool fill_slot(FarmScheduler *scheduler, Host *host)
     if (best && widest && !host->claims.head && comes_before(widest->cell->run, best->cell->run)) {
         farm_sched_claim(host, widest);
         return false;
+    }
+    /* And small VMs each bit of memory. The slot may still go to work that needs none. */
+    Lane *largest =
+        best && !host->claims.head ? farm_sched_find_crowded_out(scheduler, host, best) : NULL;
+    if (largest) {
+        farm_sched_claim(host, largest);
+        return fill_slot(scheduler, host);
     }
     if (best)
         open_shard(scheduler, best, host);

@@ -53,6 +53,7 @@ static void estimate(const FarmScheduler *scheduler, const Run *run, Farm__Progr
         for (guint j = 0; j < cell->lanes->len; j++) {
             const Lane *lane = cell->lanes->pdata[j];
             work_us += farm_sched_work_us(cell, lane->work);
+            work_us += cell->recipe->isolates_units ? lane->queue.length * cell->setup_us : 0;
             longest_us = MAX(longest_us, setup_us + farm_sched_queued_us(lane, 0));
         }
     }

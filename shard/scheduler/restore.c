@@ -20,7 +20,8 @@ static void restore_task(FarmScheduler *scheduler, Cell *cell, const Farm__Task 
     Host *host = farm_sched_host(scheduler, record->host_id, cell->run->record->submission->pinned);
     Shard *shard = find_shard(host, record->shard);
     if (!shard)
-        shard = farm_sched_shard_new(scheduler, cell, host, record->shard, record->incarnation);
+        shard = farm_sched_shard_new(scheduler, cell, host, record->shard, record->incarnation,
+                                     record->memory_mib);
     farm_sched_task_new(scheduler, shard, farm_message_copy(record));
 }
 
@@ -53,7 +54,11 @@ void farm_scheduler_restore(FarmScheduler *scheduler, const Farm__Record *record
 
 void farm_scheduler_end_restoring(FarmScheduler *scheduler)
 {
-    FARM_EACH (Run, run, &scheduler->runs)
+    FARM_EACH (Run, run, &scheduler->runs) {
         for (guint i = 0; i < run->cells->len; i++)
             farm_sched_arrange(run->cells->pdata[i]);
+        /* Closed tasks are not restored, so nothing vouches that an idle guest is fresh. */
+        FARM_EACH (Shard, shard, &run->shards)
+            shard->has_worked |= shard->tasks.length == 0;
+    }
 }

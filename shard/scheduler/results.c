@@ -44,7 +44,8 @@ static void note_good_setup(FarmScheduler *scheduler, const Outcome *outcome)
     const Shard *shard = outcome->task->shard;
     Cell *cell = shard->cell;
     g_ptr_array_remove(cell->refusals, farm_sched_find_refusal(cell, shard->host));
-    farm_sched_learn_setup(scheduler, cell, outcome->result->duration_us);
+    farm_sched_learn_setup(scheduler, outcome);
+    cell->was_set_up = true;
     compare_revision(scheduler, cell, outcome);
     if (cell->record->listed && cell->record->losses > 0) {
         cell->record->losses = 0;
@@ -150,9 +151,10 @@ static void end_task(FarmScheduler *scheduler, Task *task, const Farm__Result *r
     Outcome outcome = {task, result, verdict, reason,
                        .lost = result->ending == FARM__RESULT__ENDING__LOST || stopped_unasked};
     /* The host has given the shard up. */
-    if (outcome.lost || result->ending == FARM__RESULT__ENDING__UNSTARTED)
+    bool is_gone = outcome.lost || farm_sched_lost_guest(&outcome);
+    if (is_gone || result->ending == FARM__RESULT__ENDING__UNSTARTED)
         farm_sched_close_shard(scheduler, shard);
-    shard->had_loss |= outcome.lost;
+    shard->had_loss |= is_gone;
 
     if (kind == FARM__TASK__KIND__UNIT)
         end_units(scheduler, &outcome);

@@ -9,6 +9,8 @@ Run *farm_sched_run_new(FarmScheduler *scheduler, Farm__Run *owned_record)
     run->record = owned_record;
     run->cells = g_ptr_array_new();
     run->wanting = g_ptr_array_new();
+    run->warm_hosts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     g_queue_push_tail(&scheduler->runs, run);
     /* Its agent gets a lease now, so that the run ends even if that never comes. */
     if (run->record->submission->pinned)
@@ -26,6 +28,7 @@ void farm_sched_run_free(FarmScheduler *scheduler, Run *run)
     g_queue_remove(&scheduler->runs, run);
     g_ptr_array_unref(run->cells);
     g_ptr_array_unref(run->wanting);
+    g_hash_table_unref(run->warm_hosts);
     farm_message_free(run->record);
     g_free(run);
 }

@@ -61,8 +61,10 @@ void farm_scheduler_advance(FarmScheduler *scheduler, FarmTime now)
     if (gap_ms > scheduler->setup.lease_ms / 2)
         FARM_EACH (Host, host, &scheduler->hosts)
             host->lease_end_ms += gap_ms;
-    FARM_EACH (Run, run, &scheduler->runs)
+    FARM_EACH (Run, run, &scheduler->runs) {
         run->served_ms += gap_ms * run->share;
+        run->starved_ms = run->share > 0 ? 0 : run->starved_ms + gap_ms;
+    }
 
     scheduler->now = now;
     if (now.ms >= scheduler->next_review_ms) {

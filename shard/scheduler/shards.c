@@ -3,7 +3,7 @@
 
 /* A shard counts as closing until its teardown task says otherwise. */
 Shard *farm_sched_shard_new(FarmScheduler *scheduler, Cell *cell, Host *host, uint64_t id,
-                            uint64_t incarnation)
+                            uint64_t incarnation, uint64_t memory_mib)
 {
     Shard *shard = g_new0(Shard, 1);
     *shard =
@@ -11,7 +11,11 @@ Shard *farm_sched_shard_new(FarmScheduler *scheduler, Cell *cell, Host *host, ui
     shard->slots = host->record              ? farm_recipe_slots_on(cell->recipe, host->record)
                    : cell->recipe->all_slots ? FARM_MAX_SLOTS
                                              : MAX(cell->recipe->slots, 1);
+    shard->memory_mib = memory_mib;
+    shard->readiness = FARM_IMAGE_WARM;
     host->used_slots += shard->slots;
+    host->used_memory_mib += memory_mib;
+    cell->has_opened = true;
     g_queue_push_tail(&cell->run->shards, shard);
     g_queue_push_tail(&cell->shards, shard);
     g_queue_push_tail(&host->shards, shard);
@@ -34,6 +38,7 @@ static void give_unit(FarmScheduler *scheduler, Task *task, Task *leader)
     farm_sched_hold(scheduler, unit);
     unit->place = UNIT_GIVEN;
     unit->task = task;
+    task->shard->has_worked = true;
     farm_sched_add_work(&leader->work, farm_sched_work_of(unit), 1);
 }
 
@@ -104,6 +109,7 @@ void farm_sched_shard_free(FarmScheduler *scheduler, Shard *shard)
     g_queue_remove(&shard->cell->shards, shard);
     g_queue_remove(&shard->host->shards, shard);
     shard->host->used_slots -= shard->slots;
+    shard->host->used_memory_mib -= shard->memory_mib;
     shard->cell->run->changed = true;
     scheduler->review_due = true;
     g_free(shard);
@@ -118,6 +124,7 @@ static Farm__Task *record_for(FarmScheduler *scheduler, const Shard *shard, Farm
     record->cell = shard->cell->record->index;
     record->shard = shard->id;
     record->incarnation = shard->incarnation;
+    record->memory_mib = shard->memory_mib;
     record->given_at_ms = scheduler->now.wall_ms;
     farm_message_set_text(&record->host_id, shard->host->id);
     farm_message_set_text(&record->host, shard->host->record->name);
@@ -134,7 +141,10 @@ static Task *add_task(FarmScheduler *scheduler, Shard *shard, Farm__Task *owned_
 void farm_sched_open_shard(FarmScheduler *scheduler, Cell *cell, Host *host)
 {
     Shard *shard =
-        farm_sched_shard_new(scheduler, cell, host, scheduler->next_task, host->incarnation);
+        farm_sched_shard_new(scheduler, cell, host, scheduler->next_task, host->incarnation,
+                             farm_recipe_memory_on(cell->recipe, host->record));
+    shard->readiness = farm_sched_readiness(cell, host);
+    shard->cold_us = farm_sched_cold_us(scheduler, cell, host);
     add_task(scheduler, shard, record_for(scheduler, shard, FARM__TASK__KIND__SETUP));
     add_task(scheduler, shard, record_for(scheduler, shard, FARM__TASK__KIND__TEARDOWN));
     cell->run->record->state = FARM__RUN__STATE__RUNNING;

@@ -1,5 +1,5 @@
-/* When a shard closes between units although its cell has more, so that its slots or locks go to
- * work that needs them more. That work claims the host, or it could lose them again. */
+/* When a shard closes between units although its cell has more, so that its slots, memory or locks
+ * go to work that needs them more. That work claims the host, or it could lose them again. */
 #include "shard/scheduler/state.h"
 
 enum {
@@ -13,6 +13,15 @@ static bool is_claimed_away(const Shard *shard)
 {
     const Host *host = shard->host;
     const Run *run = shard->cell->run;
+    /* A VM that closed before its first unit could be booted for nothing again and again. */
+    bool is_new_vm = shard->memory_mib > 0 && !shard->has_worked;
+    FARM_EACH (Lane, lane, &host->claims)
+        is_new_vm &= farm_sched_priority(lane->cell->run) <= farm_sched_priority(run);
+    if (is_new_vm)
+        return false;
+    if (farm_sched_memory_is_claimed(shard))
+        return true;
+
     uint32_t wanted = 0;
     FARM_EACH (Lane, lane, &host->claims) {
         if (!farm_sched_yields_to(run, lane->cell->run))
@@ -62,14 +71,26 @@ static bool was_refused(const Lane *lane, const Host *host)
     return farm_sched_find_refusal(lane->cell, host) || (next && next->pause.count > 0);
 }
 
+/* Whether the shard stands between the lane and the host, and has the weaker right. */
+static bool comes_first(const Lane *lane, const Host *host, const Shard *shard)
+{
+    const Run *run = lane->cell->run;
+    uint64_t to_win_mib = farm_sched_memory_to_win(host, lane);
+    uint64_t held_mib = host == shard->host ? shard->memory_mib : 0;
+    if (run == shard->cell->run)
+        return to_win_mib <= held_mib;
+    if (to_win_mib == 0)
+        return is_starved_by(run, farm_recipe_slots_on(lane->cell->recipe, host->record), shard);
+    return (shard->has_worked ||
+            farm_sched_priority(run) > farm_sched_priority(shard->cell->run)) &&
+           farm_sched_is_owed_memory(host, lane, shard->cell, held_mib);
+}
+
 static bool could_use(const FarmScheduler *scheduler, const Lane *lane, const Host *host,
                       const Shard *shard)
 {
-    const Run *run = lane->cell->run;
     bool wants_lock = farm_sched_conflicts(lane->cell, shard->cell, host == shard->host);
-    return farm_sched_may_open(scheduler, lane, host) &&
-           (run == shard->cell->run ||
-            is_starved_by(run, farm_recipe_slots_on(lane->cell->recipe, host->record), shard)) &&
+    return farm_sched_may_open(scheduler, lane, host) && comes_first(lane, host, shard) &&
            (!was_refused(lane, host) ||
             shard->worked_us > WORK_PER_WASTED_SETUP * shard->cell->setup_us) &&
            !farm_sched_find_holder(scheduler, lane->cell, host,
@@ -97,7 +118,8 @@ static Successor find_successor(const FarmScheduler *scheduler, const Run *run, 
                                 const Lane *next)
 {
     bool is_own = run == shard->cell->run;
-    for (guint i = 0; (is_own || is_starved_by(run, 1, shard)) && i < run->wanting->len; i++) {
+    bool may_be_owed = is_own || shard->memory_mib > 0 || is_starved_by(run, 1, shard);
+    for (guint i = 0; may_be_owed && i < run->wanting->len; i++) {
         Lane *lane = run->wanting->pdata[i];
         uint32_t n_wanted = farm_recipe_has_wide_lock(lane->cell->recipe) ? 1 : lane->n_wanted;
         bool may_follow =

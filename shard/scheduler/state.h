@@ -4,12 +4,13 @@
  * - A unit with no verdict is in exactly one place. With its verdict it is saved and freed.
  * - A result counts only while its task is open, and closes it. So a unit that was executed twice
  *   is counted once.
- * - A shard lives, and holds its slots and locks, while any of its tasks is open.
+ * - A shard lives, and holds its slots, memory and locks, while any of its tasks is open.
  * - Whatever an agent was told can be derived from the saved records. All else that a restart
  *   loses, such as claims and pauses, only costs time.
  * - Hash tables only look things up: their order never reaches a decision. */
 #pragma once
 #include "base/each.h"
+#include "shard/image.h"
 #include "shard/needs.h"
 #include "shard/scheduler.h"
 
@@ -18,6 +19,7 @@ enum {
     US_PER_MS = 1000,
     /* What a unit is taken to last while nothing is known of its cell. */
     ASSUMED_UNIT_US = G_USEC_PER_SEC,
+    COSTLY_SETUP_US = 200 * US_PER_MS,
 };
 
 typedef struct Cell Cell;
@@ -32,8 +34,10 @@ typedef struct {
     uint32_t n_unlisted_cells;
     bool changed, stop_due;
 
-    uint32_t share;    /* the slots that it works in, or has claimed */
-    int64_t served_ms; /* the share, summed over time */
+    uint32_t share;         /* the slots that it works in, or has claimed */
+    int64_t served_ms;      /* the share, summed over time */
+    int64_t starved_ms;     /* since it last had a share */
+    GHashTable *warm_hosts; /* by Cell.image_id: the set of host ids where it was set up */
 
     /* As of the last review. */
     GPtrArray *wanting; /* Lane */
@@ -63,6 +67,7 @@ typedef struct {
     uint32_t n_wanted; /* further shards, as of the last review */
     uint32_t n_claims;
     int64_t unfit_until_ms; /* 0 while some host fits */
+    int64_t moved_at_ms;    /* when it last got a shard, gave out a unit, or wanted nothing */
     char *explanation;
     int64_t explained_at_ms;
 } Lane;
@@ -90,7 +95,7 @@ struct Cell {
     GQueue shards;
     uint32_t n_working; /* shards that are not closing */
     uint32_t n_ahead;   /* tasks that wait behind another */
-    bool is_listing;
+    bool is_listing, has_opened, was_set_up;
     bool is_careful; /* hands out nothing ahead, so that a loss is laid on the right unit */
 
     GPtrArray *refusals;
@@ -99,7 +104,12 @@ struct Cell {
     uint64_t setup_failure_task;
     uint64_t first_task_since_loss;
 
-    int64_t setup_us;        /* 0: unknown */
+    /* With an image. */
+    char *image_key;           /* NULL while its content is unknown */
+    char *image_id;            /* equal for cells that would share a warm state */
+    int64_t fetch_us, warm_us; /* what a cold host adds to the setup; 0: unknown */
+
+    int64_t setup_us;        /* on a warm host; 0: unknown */
     int64_t past_us, n_past; /* all that its units took in earlier runs */
     int64_t known_mean_us, unknown_rank_us;
     int64_t seen_us, n_seen; /* of the units with no history that have ended */
@@ -141,6 +151,7 @@ typedef struct {
     int64_t lease_end_ms;
     GQueue shards;
     uint32_t used_slots;
+    uint64_t used_memory_mib;
     GQueue claims; /* Lane: these get the next free slots, in order */
     double pace;   /* how long units take here, over what was expected */
 
@@ -158,11 +169,17 @@ struct Shard {
     Host *host;
     uint64_t incarnation;
     uint32_t slots;
+    uint64_t memory_mib;
     GQueue tasks;           /* the open ones but the teardown, oldest first */
     Task *setup, *teardown; /* while they are open */
     Group *group;
     bool closing, had_loss;
+    bool has_worked; /* it was given a unit, or may have been before a restart */
     bool close_sent, stop_sent;
+
+    /* What its host had of the image when it opened, and what that adds to its setup. */
+    FarmImageReadiness readiness;
+    int64_t cold_us;
 
     bool is_hungry; /* it is in the scheduler's list of those to feed */
     int64_t idle_since_ms, next_yield_check_ms;
@@ -228,6 +245,17 @@ static inline int32_t farm_sched_priority(const Run *run)
     return run->record->submission->priority;
 }
 
+static inline bool farm_sched_lost_guest(const Outcome *outcome)
+{
+    return outcome->result->ending == FARM__RESULT__ENDING__FAULT && outcome->result->guest_lost;
+}
+
+/* Under `isolate: unit`, it will take nothing but the rest of its group. */
+static inline bool farm_sched_is_spent(const Shard *shard)
+{
+    return shard->cell->recipe->isolates_units && shard->has_worked;
+}
+
 /* scheduler.c */
 void farm_sched_emit(FarmScheduler *scheduler, FarmEffect effect);
 void farm_sched_save(FarmScheduler *scheduler, const Farm__Record *record);
@@ -287,7 +315,7 @@ void farm_sched_recall_cell(const FarmScheduler *scheduler, Cell *cell);
 uint64_t farm_sched_recall_unit(const FarmScheduler *scheduler, const Cell *cell, const char *name);
 void farm_sched_learn(FarmScheduler *scheduler, const Cell *cell, const Farm__Timing *timing,
                       bool is_lower_bound);
-void farm_sched_learn_setup(FarmScheduler *scheduler, Cell *cell, uint64_t us);
+void farm_sched_learn_setup(FarmScheduler *scheduler, const Outcome *outcome);
 void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome);
 /* After a run that measured every unit of its cells. */
 void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run);
@@ -308,8 +336,43 @@ bool farm_sched_host_serves(const Host *host, const Run *run);
 bool farm_sched_host_fits(const Host *host, const Lane *lane);
 bool farm_sched_setup_failed_on(const Cell *cell, const Host *host);
 char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane);
+/* What is queued; or until the cell is listed, what it had before. */
+int64_t farm_sched_expected_work_us(const Lane *lane, int64_t *n_units);
 /* Finds which lanes want shards, and ends those that nothing can run. */
 void farm_sched_review(FarmScheduler *scheduler);
+
+/* memory.c */
+/* How much more memory the host would need for a shard of the lane, beside its shards and the
+ * claims of runs that do not stand below the lane's. */
+uint64_t farm_sched_missing_memory(const Host *host, const Lane *lane);
+/* The same once its closing shards are gone. */
+uint64_t farm_sched_memory_to_win(const Host *host, const Lane *lane);
+/* Whether the shards that a claim of the lane would not close leave it that much, and `more_mib`.
+ */
+bool farm_sched_memory_is_winnable(const Host *host, const Lane *lane, uint64_t more_mib);
+/* Whether the shard's memory is needed for the host's claims. */
+bool farm_sched_memory_is_claimed(const Shard *shard);
+/* Whether the lane, which is short of memory on the host, should get it from the rival's shards,
+ * each of which holds `each_mib`. */
+bool farm_sched_is_owed_memory(const Host *host, const Lane *lane, const Cell *rival,
+                               uint64_t each_mib);
+/* A lane of another run that should have the memory that `next` would take, or NULL. */
+Lane *farm_sched_find_crowded_out(const FarmScheduler *scheduler, const Host *host,
+                                  const Lane *next);
+/* Whether the lane would have its memory once the isolated units of its own run have ended. */
+bool farm_sched_memory_frees_up(const Host *host, const Lane *lane);
+
+/* warmth.c */
+void farm_sched_recall_image(const FarmScheduler *scheduler, Cell *cell);
+/* From a setup that passed. */
+void farm_sched_learn_image(FarmScheduler *scheduler, const Outcome *outcome);
+FarmImageReadiness farm_sched_readiness(const Cell *cell, const Host *host);
+/* What fetching and warming would add to a setup that began on the host now. */
+int64_t farm_sched_cold_us(const FarmScheduler *scheduler, const Cell *cell, const Host *host);
+/* The same on the best host that could take the lane. */
+int64_t farm_sched_least_cold_us(const FarmScheduler *scheduler, const Lane *lane);
+/* Whether the lane's units start sooner without the host, since it is cold. */
+bool farm_sched_prefers_waiting(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
 
 /* locks.c */
 typedef enum {
@@ -331,7 +394,9 @@ void farm_sched_note_refusal(FarmScheduler *scheduler, const Outcome *outcome);
 void farm_sched_refusal_free(void *refusal);
 
 /* placement.c */
-/* Whether a shard of the lane could open on the host, if it had room and the locks. */
+/* Whether the host would take a shard of the lane, if it had room and the locks. */
+bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
+/* Whether the lane wants one there, too. */
 bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
 bool farm_sched_is_critical(const Lane *lane, guint place);
 void farm_sched_claim(Host *host, Lane *lane);
@@ -363,7 +428,7 @@ void farm_sched_clear_suspect(FarmScheduler *scheduler, Unit *unit, Farm__Verdic
 
 /* shards.c */
 Shard *farm_sched_shard_new(FarmScheduler *scheduler, Cell *cell, Host *host, uint64_t id,
-                            uint64_t incarnation);
+                            uint64_t incarnation, uint64_t memory_mib);
 Task *farm_sched_task_new(FarmScheduler *scheduler, Shard *shard, Farm__Task *owned_record);
 void farm_sched_open_shard(FarmScheduler *scheduler, Cell *cell, Host *host);
 /* One command for the units. With none, the shard lists them. */

@@ -67,7 +67,11 @@ static void send_message(SimHost *host, const Farm__FromAgent *message)
         sim_check(sim, !has_files(result) || sim_task(sim, result->task)->uploaded,
                   "t%" PRIu64 " is reported before its files are uploaded", result->task);
     }
-    sim_network_to_coordinator(host, message);
+    Farm__FromAgent stocked = *message;
+    if (host->stock_changed)
+        stocked.stock = host->record->stock;
+    host->stock_changed = false;
+    sim_network_to_coordinator(host, &stocked);
 }
 
 static void spool(SimHost *host, const Farm__Result *result)
@@ -250,6 +254,7 @@ SimHost *sim_add_host(Sim *sim, SimHostSpec spec)
         spec.pinned_run->submission->pinned = true;
     for (size_t i = 0; i < spec.slots; i++)
         host->slots[i].host = host;
+    sim_guests_init(host);
 
     g_ptr_array_add(sim->hosts, host);
     sim->calm_at_ms = MAX(sim->calm_at_ms, spec.joins_at_ms);
@@ -264,6 +269,7 @@ void sim_host_free(void *host)
         sim_slot_kill(&self->slots[i]);
     farm_protocol_free(self->protocol);
     farm_message_free(self->record);
+    g_hash_table_unref(self->warm_at_ms);
     g_tree_unref(self->spool);
     g_free(self->slots);
     g_free(self);

@@ -80,6 +80,11 @@ static SimTask *open_task(Sim *sim, const Farm__Task *record)
     if (task->kind == FARM__TASK__KIND__TEARDOWN)
         sim_check(sim, (task->host->used_slots += sim_slots_of(task)) <= host->record->slots,
                   "%s is given more shards than it has slots", host->record->name);
+    if (task->kind == FARM__TASK__KIND__TEARDOWN)
+        sim_check(sim,
+                  (task->host->used_memory_mib += sim_memory_of(task->cell)) <=
+                      host->spec.memory_mib,
+                  "%s is given more VMs than its memory holds", host->record->name);
     if (task->unit) {
         sim_check(sim, !task->unit->has_open_task, "%s is given out twice", task->unit->unit->name);
         task->unit->has_open_task = true;
@@ -97,8 +102,10 @@ static void note_task(Sim *sim, const Farm__Task *record)
         return;
     task->open = false;
     task->cell->run->n_open_tasks--;
-    if (task->kind == FARM__TASK__KIND__TEARDOWN)
+    if (task->kind == FARM__TASK__KIND__TEARDOWN) {
         task->host->used_slots -= sim_slots_of(task);
+        task->host->used_memory_mib -= sim_memory_of(task->cell);
+    }
     if (task->unit)
         task->unit->has_open_task = false;
     sim_truth_of_task(sim, task, record);

@@ -3,6 +3,7 @@
 #include "tests/sim/world.h"
 
 enum {
+    LEAST_MEMORY_MIB = 2048,
     STORM_MS = 20 * 1000,
     /* Longer than any fault keeps a host away. */
     HOST_WAIT_MS = 5 * STORM_MS,
@@ -35,6 +36,28 @@ static void draw_demands(Sim *sim, SimCellSpec *spec)
     spec->needs = sim_chance(sim, 0.2) ? "pool=kvm" : NULL;
 }
 
+static const SimImage images[] = {
+    {"small", 512, 900, 2000, SIM_BY_URL}, {"large", 3072, 4000, 3000, SIM_BY_URL},
+    {"usual", 1024, 0, 100, SIM_BY_URL},   {"built", 2048, 1500, 1500, SIM_BUILT},
+    {"owned", 0, 0, 2500, SIM_OWNED},
+};
+
+/* Farms that run VMs at all mostly run VMs, so that they vie for memory. */
+static bool has_vms(const Sim *sim)
+{
+    return sim->seed % 2 == 0;
+}
+
+static void draw_guest(Sim *sim, SimCellSpec *spec)
+{
+    spec->image = images[sim_between(sim, 0, G_N_ELEMENTS(images) - 1)];
+    spec->isolates = !spec->batch && sim_chance(sim, 0.4);
+    if (sim_chance(sim, 0.05))
+        spec->setup.script = PICK(sim, "g", "gp", "pg");
+    if (sim_chance(sim, 0.05))
+        spec->list.script = "g";
+}
+
 static void add_units(Sim *sim, SimCell *cell)
 {
     double mishaps = sim_chance(sim, 0.5) ? 0.4 : 0, grouped = sim_chance(sim, 0.2) ? 0.5 : 0;
@@ -45,6 +68,8 @@ static void add_units(Sim *sim, SimCell *cell)
             is_steady || cell->recipe->batch
                 ? PICK(sim, "f", "c", "t", "s", "e", is_steady ? "k" : "fp")
                 : PICK(sim, "f", "c", "t", "s", "k", "e", "fp", "ffp", "fs", "bp", "bbfp", "pf");
+        if (cell->image.name && sim_chance(sim, 0.25))
+            mishap = cell->recipe->batch ? "g" : PICK(sim, "g", "gp", "fg", "pg");
         int64_t ms =
             is_quick && sim_chance(sim, 0.9) ? sim_between(sim, 0, 9) : draw_duration_ms(sim);
         SimUnit *unit = sim_add_unit(cell, ms, sim_chance(sim, mishaps) ? mishap : NULL);
@@ -65,8 +90,12 @@ static void add_cell(Sim *sim, SimRun *run)
     spec.retries = sim_between(sim, 0, 2);
     spec.flaky_fails = sim_chance(sim, 0.3);
     draw_demands(sim, &spec);
+    if (has_vms(sim) && sim_chance(sim, 0.75))
+        draw_guest(sim, &spec);
     SimCell *cell = sim_add_cell(run, spec);
-    run->may_lack_host |= spec.needs || spec.slots > 1;
+    run->may_lack_host |= spec.needs || spec.slots > 1 ||
+                          (spec.image.name && (spec.image.source == SIM_OWNED ||
+                                               spec.image.memory_mib > LEAST_MEMORY_MIB));
     cell->recipe->allow_empty = sim_chance(sim, 0.5);
     if (run->cells->len > 1 && sim_chance(sim, 0.3))
         sim_add_prerequisite(cell, run->cells->pdata[sim_between(sim, 0, run->cells->len - 2)]);
@@ -82,6 +111,11 @@ static void add_host(Sim *sim, SimRun *pinned_run)
     spec.speed = (double)sim_between(sim, 5, 20) / 10;
     spec.labels = PICK(sim, "pool=kvm", "pool=kvm gpu=yes", "gpu=yes", "pool=arm");
     spec.fails_setups = sim_chance(sim, 0.05);
+    if (has_vms(sim)) {
+        spec.memory_mib = LEAST_MEMORY_MIB + 512 * sim_between(sim, 0, 5);
+        spec.owns = sim_chance(sim, 0.6) ? "owned" : NULL;
+        spec.warm = sim_chance(sim, 0.5) ? &images[sim_between(sim, 0, 2)] : NULL;
+    }
     if (pinned_run)
         spec.joins_at_ms = pinned_run->at_ms;
     else if (sim_chance(sim, 0.2))

@@ -49,6 +49,11 @@ void sim_rules_check_given(Sim *sim, const SimTask *task)
               has_labels(task->host, recipe->needs, recipe->n_needs) &&
                   (!unit || has_labels(task->host, unit->needs, unit->n_needs)),
               "t%" PRIu64 " goes to a host that lacks a label", task->id);
+    const SimImage *image = &task->cell->image;
+    sim_check(sim, image->source != SIM_OWNED || g_strcmp0(task->host->spec.owns, image->name) == 0,
+              "t%" PRIu64 " goes to a host that does not own its image", task->id);
+    sim_check(sim, !unit || !task->unit->lost_group_guest,
+              "t%" PRIu64 " is given out after its group has lost its guest", task->id);
     sim_check(sim, sim_may_start(task->cell),
               "t%" PRIu64 " is given out before its prerequisites have passed", task->id);
 }
@@ -88,6 +93,11 @@ bool sim_rules_take_locks(const SimSlot *slot)
 
 void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit)
 {
+    const SimUnit *first = slot->first_unit;
+    sim_check(slot->host->sim,
+              !first || !unit->cell->recipe->isolates_units ||
+                  (*unit->unit->group && g_str_equal(unit->unit->group, first->unit->group)),
+              "%s starts in a guest that is not fresh", unit->unit->name);
     unit->last_shard = slot->shard;
     for (guint i = 0; *unit->unit->group && unit->cell->units->pdata[i] != unit; i++) {
         const SimUnit *earlier = unit->cell->units->pdata[i];

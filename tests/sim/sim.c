@@ -83,6 +83,7 @@ bool sim_run_until(Sim *sim, int64_t ms)
         if (!event->epoch || *event->epoch == event->epoch_then)
             event->happen(sim, event);
         event_free(event);
+        sim_guests_check(sim);
     }
     sim->now_ms = MAX(sim->now_ms, ms);
     return !sim->broken;

@@ -25,7 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
  * last one repeats; NULL always passes.
  *   p passes   f fails   c crashes   t times out   b exits as busy
  * and, for units,
- *   s skips every case   k has a flaky case   e writes no report */
+ *   s skips every case   k has a flaky case   e writes no report
+ * and, in a VM,
+ *   g loses its guest */
 typedef struct {
     int64_t ms; /* on a host of speed 1 */
     const char *script;
@@ -50,8 +52,22 @@ typedef struct {
     bool was_cancelled, must_have_problem;
 } SimRun;
 
+/* Images of one name are the same. */
+typedef struct {
+    const char *name;    /* NULL: no VM */
+    uint32_t memory_mib; /* with the emulator's; default 1024 */
+    int64_t fetch_ms, warm_ms;
+    enum {
+        SIM_BY_URL,
+        SIM_BUILT, /* by a job, so no stock can name it */
+        SIM_OWNED, /* by each host that `owns` it, with the default memory */
+    } source;
+} SimImage;
+
 typedef struct {
     SimCommand setup, list, teardown;
+    SimImage image;
+    bool isolates;
     bool listed; /* a host lists the units */
     uint32_t retries;
     bool flaky_fails;
@@ -66,8 +82,10 @@ typedef struct {
     SimRun *run;
     Farm__Recipe *recipe; /* may be changed until the run is submitted */
     SimCommand setup, list, teardown;
+    SimImage image;
     GPtrArray *units;
 
+    unsigned n_cold_setups;
     unsigned n_failed_setups, n_losses, n_commands;
     bool names_units, has_weights, has_problem;
     bool is_fickle; /* some unit does not always do the same */
@@ -81,7 +99,7 @@ typedef struct {
     Farm__UnitState *record; /* as last committed */
     Farm__Verdict last_attempt;
     unsigned n_failures, n_losses;
-    bool has_open_task, had_fault;
+    bool has_open_task, had_fault, lost_group_guest;
     uint64_t last_shard;
 } SimUnit;
 
@@ -98,9 +116,12 @@ void sim_add_weights(SimCell *cell);
 /* ---- Hosts ---- */
 
 typedef struct {
-    uint32_t slots;     /* default 1 */
-    double speed;       /* default 1 */
-    const char *labels; /* "pool=kvm os=linux" */
+    uint32_t slots;       /* default 1 */
+    double speed;         /* default 1 */
+    const char *labels;   /* "pool=kvm os=linux" */
+    uint32_t memory_mib;  /* 0: it runs no VMs */
+    const char *owns;     /* the name of an image */
+    const SimImage *warm; /* an image that it has from the start */
     int64_t joins_at_ms;
     bool fails_setups;
     SimRun *pinned_run; /* makes it the agent of a `farm run` */
@@ -108,6 +129,10 @@ typedef struct {
 
 /* Hosts are named h1, h2 and so on. */
 SimHost *sim_add_host(Sim *sim, SimHostSpec spec);
+/* The most memory that its VMs have had at one time. */
+uint64_t sim_peak_memory_mib(const SimHost *host);
+/* As the coordinator has saved it. */
+Farm__Host *sim_saved_host(const SimHost *host);
 /* At once, or not at all if the coordinator is down. */
 void sim_drain(Sim *sim, SimHost *host, bool drained);
 /* Why a unit waits, or NULL. */

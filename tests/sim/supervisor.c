@@ -42,8 +42,15 @@ static Farm__Result *result_of(Sim *sim, const SimTask *task)
         result->code = MAX(result->code, each->act == 'b' ? BUSY_CODE : each->act == 'f');
         if (each->unit)
             report_unit(result, each);
+        result->guest_lost |= each->act == 'g';
     }
-    if (task->kind == FARM__TASK__KIND__LIST)
+    if (result->guest_lost) {
+        result->ending = FARM__RESULT__ENDING__FAULT;
+        farm_message_set_text(&result->detail, "the guest stopped answering");
+    }
+    if (task->lacks_guest)
+        result->ending = FARM__RESULT__ENDING__LOST;
+    if (task->kind == FARM__TASK__KIND__LIST && !result->guest_lost)
         result->listing = sim_blob_new(sim_chance(sim, 0.5));
     if (sim_chance(sim, 0.5))
         result->log = sim_blob_new(sim_chance(sim, 0.5));
@@ -70,6 +77,18 @@ static void report_ending(SimHost *host, uint64_t task, Farm__Result__Ending end
     report(host, &result);
 }
 
+static void hand_back(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
+{
+    report_ending(event->subject, event->id, FARM__RESULT__ENDING__UNSTARTED);
+}
+
+static void hand_back_all(SimSlot *slot)
+{
+    SimHost *host = slot->host;
+    for (SimTask *task; !slot->orphaned && (task = g_queue_pop_head(&slot->assignments));)
+        sim_after(host->sim, 0, (SimEvent){hand_back, host, .epoch = &host->life, .id = task->id});
+}
+
 static void finish(Sim *sim, const SimEvent *event)
 {
     SimSlot *slot = event->subject;
@@ -87,6 +106,15 @@ static void finish(Sim *sim, const SimEvent *event)
               task->act ? (char[]){task->act, 0} : "stopped");
     g_autoptr(Farm__Result) result = result_of(sim, task);
     result->duration_us = (sim->now_ms - slot->since_ms) * 1000;
+    if (is_setup && task->act && task->cell->image.name) {
+        result->fetch_us = slot->fetch_ms * 1000;
+        result->warm_us = slot->warm_ms * 1000;
+        sim_guests_note_warm(host, &task->cell->image);
+    }
+    if (result->guest_lost) {
+        task->faulted = slot->stopping = slot->teardown->lacks_guest = true;
+        hand_back_all(slot);
+    }
 
     bool has_agent = !slot->orphaned;
     slot->stopping |= is_setup && task->act != 'p';
@@ -131,9 +159,11 @@ static void begin(SimSlot *slot, SimTask *task)
         ms += command->ms;
         if (each->unit)
             sim_rules_check_begun(slot, each->unit);
+        slot->first_unit = slot->first_unit ? slot->first_unit : each->unit;
     }
     task->cell->n_commands += task->unit != NULL;
-    finish_after(slot, (int64_t)((double)ms / host->spec.speed));
+    int64_t cold_ms = task->kind == FARM__TASK__KIND__SETUP ? sim_guests_start(slot) : 0;
+    finish_after(slot, cold_ms + (int64_t)((double)ms / host->spec.speed));
 }
 
 static void cut_short(SimSlot *slot)
@@ -259,6 +289,8 @@ void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
     }
     for (size_t i = 0; i < order->n_assignments; i++)
         take_assignment(slot, order->assignments[i]);
+    if (slot->teardown->lacks_guest)
+        hand_back_all(slot);
     slot->closing |= order->close;
     slot->stopping |= order->stop;
     go_on(slot);

@@ -22,6 +22,7 @@ static Farm__Verdict verdict_of_act(char act)
     case 'k':
         return FARM__VERDICT__FLAKY;
     case 'e':
+    case 'g':
         return FARM__VERDICT__ERROR;
     default:
         return FARM__VERDICT__NONE;
@@ -49,6 +50,14 @@ static Farm__Verdict rightful_verdict(const SimTask *task, Farm__Result__Ending 
     }
 }
 
+static void note_lost_guest(const SimUnit *unit)
+{
+    for (guint i = 0; *unit->unit->group && i < unit->cell->units->len; i++) {
+        SimUnit *other = unit->cell->units->pdata[i];
+        other->lost_group_guest |= g_str_equal(other->unit->group, unit->unit->group);
+    }
+}
+
 void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
 {
     Farm__Result__Ending ending = record->result->ending;
@@ -65,15 +74,20 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
     SimCell *cell = task->cell;
     bool lost = ending == FARM__RESULT__ENDING__LOST || ending == FARM__RESULT__ENDING__STOPPED;
     bool failed = !lost && (verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR);
-    sim_check(sim, ending != FARM__RESULT__ENDING__LOST || task->host->troubled || !task->started,
+    sim_check(sim,
+              ending != FARM__RESULT__ENDING__LOST || task->host->troubled || !task->started ||
+                  task->lacks_guest,
               "t%" PRIu64 " is lost, though nothing befell its host", task->id);
 
+    if (task->unit && record->result->guest_lost)
+        note_lost_guest(task->unit);
     if (task->is_replay) {
         cell->n_losses += lost;
     } else if (task->unit) {
         if (verdict != FARM__VERDICT__BUSY || ending == FARM__RESULT__ENDING__EXITED)
             task->unit->last_attempt = lost || is_shared ? FARM__VERDICT__NONE : verdict;
-        task->unit->had_fault |= ending == FARM__RESULT__ENDING__FAULT;
+        task->unit->had_fault |=
+            ending == FARM__RESULT__ENDING__FAULT && !record->result->guest_lost;
         task->unit->n_losses += lost;
         task->unit->n_failures += verdict == FARM__VERDICT__FAIL && !task->is_batched;
     } else if (task->kind == FARM__TASK__KIND__TEARDOWN) {
@@ -87,7 +101,7 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
 static bool could_not_run(const SimUnit *unit)
 {
     const SimCell *cell = unit->cell;
-    return unit->n_losses == MAX_LOSSES || cell->n_failed_setups > 0 ||
+    return unit->n_losses == MAX_LOSSES || unit->lost_group_guest || cell->n_failed_setups > 0 ||
            cell->n_losses + unit->n_losses >= MAX_LOSSES || cell->run->submission->pinned ||
            cell->run->may_lack_host || !sim_may_start(cell);
 }

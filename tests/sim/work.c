@@ -6,6 +6,7 @@
 enum {
     /* Messages, transfers and the pause after a `busy`, for one execution. */
     OVERHEAD_MS = 1000,
+    ASSUMED_COLD_MS = 60 * 1000,
 };
 
 Farm__Blob *sim_blob_new(bool in_place)
@@ -106,10 +107,12 @@ SimCell *sim_add_cell(SimRun *run, SimCellSpec spec)
     recipe->retries = spec.retries;
     recipe->flaky_fails = spec.flaky_fails;
     farm_message_set_text(&recipe->list, spec.listed ? "list" : NULL);
-    farm_message_set_text(&recipe->setup, spec.setup.ms ? "setup" : NULL);
+    farm_message_set_text(&recipe->setup, spec.setup.ms && !spec.image.name ? "setup" : NULL);
     farm_message_set_text(&recipe->teardown, spec.teardown.ms ? "teardown" : NULL);
     recipe->stop_grace_ms = LONGEST_STOP_MS;
     recipe->batch = spec.batch;
+    recipe->image = spec.image.name ? sim_image_new(&spec.image) : NULL;
+    recipe->isolates_units = spec.isolates;
     recipe->all_slots = spec.slots < 0;
     recipe->slots = MAX(spec.slots, 0);
     add_labels(&recipe->needs, &recipe->n_needs, spec.needs);
@@ -122,6 +125,7 @@ SimCell *sim_add_cell(SimRun *run, SimCellSpec spec)
     SimCell *cell = g_new(SimCell, 1);
     *cell = (SimCell){.run = run,
                       .recipe = recipe,
+                      .image = spec.image,
                       .names_units = spec.names_units,
                       .setup = spec.setup,
                       .list = spec.list,
@@ -222,6 +226,10 @@ int64_t sim_longest_ms(const SimRun *run)
     for (guint i = 0; i < run->cells->len; i++) {
         const SimCell *cell = run->cells->pdata[i];
         int64_t shard_ms = cell->setup.ms + cell->teardown.ms + OVERHEAD_MS;
+        /* It may wait as long for a warm host as it then takes to warm another. */
+        total_ms += cell->image.name
+                        ? 2 * MAX(cell->image.fetch_ms + cell->image.warm_ms, ASSUMED_COLD_MS)
+                        : 0;
         total_ms += (int64_t)script_length(&cell->setup) * (shard_ms + cell->list.ms);
         for (guint j = 0; j < cell->units->len; j++) {
             const SimCommand *command = &((SimUnit *)cell->units->pdata[j])->command;

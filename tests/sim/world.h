@@ -24,10 +24,11 @@ typedef struct SimTask {
     SimHost *host;
     struct SimTask *next_in_batch;
     bool open, started, is_batched, is_replay, is_blocked;
-    char act;      /* the letter of its script, once it has run to its end */
-    bool faulted;  /* a transfer for it failed */
-    bool uploaded; /* its files have reached the coordinator */
-    bool released; /* its agent was told that it is committed or unwanted */
+    char act;         /* the letter of its script, once it has run to its end */
+    bool lacks_guest; /* of a teardown */
+    bool faulted;     /* a transfer for it failed, or it lost its guest */
+    bool uploaded;    /* its files have reached the coordinator */
+    bool released;    /* its agent was told that it is committed or unwanted */
     bool forgotten;
 } SimTask;
 
@@ -39,6 +40,8 @@ typedef struct {
     uint64_t shard;
     SimTask *current, *teardown; /* the slot is idle without the second */
     int64_t since_ms, ends_at_ms, lease_end_ms;
+    int64_t fetch_ms, warm_ms; /* of its setup */
+    const SimUnit *first_unit;
     bool cut_short, closing, stopping, orphaned;
 } SimSlot;
 
@@ -48,8 +51,12 @@ struct SimHost {
     SimHostSpec spec;
     Farm__Host *record;
     const char *id;
-    bool troubled;       /* a fault has struck it, so it may lose work */
-    unsigned used_slots; /* as committed */
+    bool troubled;            /* a fault has struck it, so it may lose work */
+    unsigned used_slots;      /* as committed */
+    uint64_t used_memory_mib; /* likewise */
+    uint64_t peak_memory_mib;
+    GHashTable *warm_at_ms; /* by the name of each image that it has begun to fetch */
+    bool stock_changed;
 
     FarmProtocol *protocol; /* NULL while no agent runs */
     uint64_t life, alarm;   /* epochs */
@@ -168,6 +175,17 @@ void sim_slot_orphan(SimSlot *slot);
 void sim_slot_kill_runner(SimSlot *slot);
 /* Ends everything at once, with no teardown. */
 void sim_slot_kill(SimSlot *slot);
+
+/* guests.c */
+Farm__Image *sim_image_new(const SimImage *image);
+uint64_t sim_memory_of(const SimCell *cell);
+void sim_guests_init(SimHost *host);
+/* Returns how much longer the slot's setup takes for its image. */
+int64_t sim_guests_start(SimSlot *slot);
+/* After a setup that has run to its end. */
+void sim_guests_note_warm(SimHost *host, const SimImage *image);
+/* Whether the VMs that really run on each host fit its memory. */
+void sim_guests_check(Sim *sim);
 
 /* ledger.c */
 /* NULL if it was never committed, and then no agent hears of it. */

@@ -36,6 +36,12 @@ static const struct forecast_case {
      "j: {run: r, locks: 'farm:l', units: [{name: a, needs: {n: 1}}, {name: b, needs: {n: 2}}]}",
      "44", EACH(1), 0, "0-2/2"},
     {"needs", "j: {run: r, needs: {n: 2}, units: [a, b]}", "41", EACH(1), 0, "0-2/1"},
+    {"memory holds fewer VMs than there are slots", "j: {run: r, image: i, units: " TWENTY "}", "8",
+     EACH(1), 0, "0-10/2"},
+    {"and cells share it", "j: {run: r, image: i, matrix: {m: [1, 2, 3]}}, k: {run: r}", "8",
+     EACH(1), 0, "0-1/1 0-1/1 1-2/1 0-1/1"},
+    {"an isolated unit pays the setup", "j: {run: r, image: i, isolate: unit, units: [a, b, c, d]}",
+     "8", EACH(1), 9, "0-20/4"},
     {"history suggests a listing", "j: {run: r, list: l}", "1",
      "{\"weights\": {\"a\": 1, \"b\": 2}}", 0, "0-3/1"},
     {"a listing without history", "j: {run: r, list: l}", "1", "{}", 0, "unknown"},
@@ -56,6 +62,10 @@ static GPtrArray *make_hosts(const char *slots)
         Farm__Host *host = farm_message_new(&farm__host__descriptor);
         farm_message_set_text(&host->name, "h");
         host->slots = slots[i] - '0';
+        host->memory_mib = 3000;
+        Farm__Emulator *emulator = farm_message_new(&farm__emulator__descriptor);
+        farm_message_set_text(&emulator->arch, "x86_64");
+        FARM_MESSAGE_APPEND(host, emulators, emulator);
         FARM_MESSAGE_APPEND(host, labels,
                             farm_variable_new("n", (char[]){(char)('1' + i), '\0'}, false));
         g_ptr_array_add(hosts, host);
@@ -66,7 +76,7 @@ static GPtrArray *make_hosts(const char *slots)
 static void test_forecast(void **state)
 {
     const struct forecast_case *c = *state;
-    g_autofree char *text = g_strdup_printf("jobs: {%s}", c->jobs);
+    g_autofree char *text = g_strdup_printf("images: {i: {disk: {path: d}}}\njobs: {%s}", c->jobs);
     g_autoptr(FarmJobFile) file = farm_job_file_parse("f", text, strlen(text), NULL);
     g_autoptr(GPtrArray) plan = farm_job_file_plan(file, &(FarmChoice){0}, NULL);
     g_autoptr(FarmWeights) history = farm_weights_parse("w", c->history, strlen(c->history), NULL);

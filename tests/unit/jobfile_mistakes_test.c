@@ -20,7 +20,6 @@ static const struct mistake_case {
     {"no jobs key", "project: p", "f:1: the file has no 'jobs'"},
     {"no job", "jobs:\n x-a: 1", "f:1: 'jobs' needs at least one job"},
     {"a mistyped top key", "\njob: {}", "f:2: unknown key 'job'; did you mean 'jobs'?"},
-    {"images", "images: {}", "f:1: 'images' is not supported by this version of farm"},
     {"a blank project", "project:", "f:1: 'project' needs a name"},
     {"a mistyped snapshot key", "snapshot: {exlude: a}", "f:1: unknown key 'exlude'; did you"},
     {"an absolute snapshot glob", "snapshot: {exclude: /a}", "f:1: 'exclude' takes relative"},
@@ -113,6 +112,10 @@ static const struct mistake_case {
      "f:4: 'flaky' cannot be 'true'; choose from: pass, fail"},
     {"a mistyped flag", JOB("default: flase"), "f:4: 'default' must be true or false"},
     {"a huge exit code", JOB("exit_codes: {4294967296: skip}"), "f:4: '4294967296' is not an exit"},
+    {"a huge hex code", JOB("exit_codes: {0x100000000: skip}"),
+     "f:4: '0x100000000' is not an exit"},
+    {"a huge negative code", JOB("exit_codes: {-2147483649: skip}"), "is not an exit code"},
+    {"one code in two forms", JOB("exit_codes: {0xFFFFFFFF: skip, -1: fail}"), "is given twice"},
     {"a repeated exit code", JOB("exit_codes: {7: skip, 07: fail}"), "f:4: exit code 7 is given"},
     {"a verdict that no code gives", JOB("exit_codes: {7: cancelled}"), "f:4: '7' cannot be"},
     {"a mistyped format", JOB("format: juint"),
@@ -172,7 +175,7 @@ static void test_mistake(void **state)
     assert_refused(c->text, c->message);
 }
 
-static const char *const reserved_keys[] = {"image", "isolate", "coverage", "preset", "quarantine"};
+static const char *const reserved_keys[] = {"coverage", "preset", "quarantine"};
 
 static void test_reserved_key(void **state)
 {

@@ -180,6 +180,8 @@ static const struct plan_case {
     {"exit codes",
      JOB("exit_codes: {0: fail, 1: pass, 2: error, 3: flaky, 75: busy, 4294967295: skip}"),
      "j 0:fail 1:pass 2:error 3:flaky 75:busy 4294967295:skip <j>"},
+    {"exit codes as Windows shows them", JOB("exit_codes: {0xC0000135: error, -1073741819: fail}"),
+     "j 3221225781:error 3221225477:fail <j>"},
     {"results and artifacts are left to the host",
      JOB("format: junit, results: $FARM_OUT/*.xml, artifacts: [$X, b]"),
      "j format:junit results:$FARM_OUT/*.xml artifacts:$X|b <j>"},

@@ -31,6 +31,9 @@ static const struct replan_case {
     {"prerequisites are whole, and renumbered",
      "x: {run: r}, a: {run: r, units: [p, q]}, b: {run: r, after: a}, c: {run: r, after: b, units: [u, v]}",
      "1:x:pass 2:p:pass 2:q:pass 3:b:pass 4:u:pass 4:v:fail", "[a]^ p q [b]^<1 b [c]<2 v"},
+    {"so is the cell that builds an image",
+     "x: {run: r}, a: {run: r}, b: {run: r, image: i}}\nimages: {i: {disk: {job: a, artifact: d}}",
+     "1:x:pass 2:a:pass 3:b:fail", "[a]^ a [b]<1 disk<1 only<1 b"},
     {"a cell whose prerequisite failed", "a: {run: r}, b: {run: r, after: a, list: l}", "1:a:fail",
      "[a]^ a [b]<1"},
     {"a cell that nothing awaits any more", "a: {run: r}, b: {run: r, after: a}",
@@ -54,6 +57,9 @@ static bool describe(const Farm__PlanEntry *entry, void *out, GError **error G_G
         g_string_append_printf(out, " [%s]%s", label, entry->cell->is_prerequisite ? "^" : "");
         for (size_t i = 0; i < entry->cell->n_after_cells; i++)
             g_string_append_printf(out, "<%u", entry->cell->after_cells[i]);
+        if (entry->cell->image)
+            g_string_append_printf(out, " disk<%u only<%u", entry->cell->image->disk->cell,
+                                   entry->cell->image_cells[0]);
     }
     return true;
 }

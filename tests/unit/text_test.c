@@ -53,6 +53,32 @@ static void test_show(void **state)
     assert_string_equal(text, row->text);
 }
 
+typedef struct {
+    const char *name, *text, *shown; /* NULL: it is refused */
+} SizeRow;
+
+static const SizeRow size_rows[] = {
+    {"a letter", "512M", "512 MiB"},
+    {"a fraction in small letters", "1.5gb", "1.5 GiB"},
+    {"a space", "2048 KiB", "2 MiB"},
+    {"bytes are shown whole", "0.5K", "512 B"},
+    {"rounding up to the next unit", "1023.99M", "1 GiB"},
+    {"no unit", "512", NULL},
+    {"no number", "G", NULL},
+    {"an unknown unit", "2Gx", NULL},
+    {"a negative size", "-1G", NULL},
+    {"too large to count", "99999999T", NULL},
+};
+
+static void test_size(void **state)
+{
+    const SizeRow *row = *state;
+    uint64_t bytes = 0;
+    assert_int_equal(farm_size_parse(row->text, &bytes, NULL), row->shown != NULL);
+    g_autofree char *shown = farm_size_text(bytes);
+    assert_string_equal(shown, row->shown ? row->shown : "0 B");
+}
+
 static char *suggest(const char *typed)
 {
     return farm_text_suggestion(typed, (const char *[]){"run", "retries", "timeout", NULL});
@@ -156,5 +182,6 @@ int main(void)
         cmocka_unit_test(test_variable_names),
     };
     return run_table(parse_rows, test_parse) + run_table(show_rows, test_show) +
-           run_table(change_rows, test_change) + cmocka_run_group_tests(tests, NULL, NULL);
+           run_table(size_rows, test_size) + run_table(change_rows, test_change) +
+           cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,10 @@ static const struct task_row {
     {"so is an unknown ending", "error", "DETAIL", .ending = 99, .cases.pass = 1},
     {"what did not start is put back", "busy", "not started", ENDING(UNSTARTED)},
 
+    {"a Windows crash has a name", "fail", "exited with code 0xC0000135 (STATUS_DLL_NOT_FOUND)",
+     EXITS(0xC0000135)},
+    {"a rare one is in hex", "fail", "exited with code 0x80070005", EXITS(0x80070005), KIND(SETUP)},
+    {"a code whose low byte is 0 fails", "fail", "exited with code 2147483392", EXITS(0x7FFFFF00)},
     {"exit_codes can skip", "skip", "exit code 77 means skip", EXITS(77), .cases.fail = 1},
     {"exit_codes can give an error", "error", "exit code 2 means error", EXITS(2)},
     {"exit_codes can pass", "pass", "exit code 5 means pass", EXITS(5), FLAW(INCOMPLETE)},
