@@ -139,6 +139,16 @@ static json_t *name_cell(const Farm__Recipe *recipe)
     return json_pack("{ss so}", "job", recipe->job, "cell", axes);
 }
 
+/* All but the name of an image that hosts own may differ among them. */
+static json_t *describe_image(const Farm__Image *image)
+{
+    if (!image || !image->disk)
+        return image ? json_pack("{ss sb}", "name", image->name, "owned", true) : json_null();
+    return json_pack("{ss sb ss ss sI sI}", "name", image->name, "owned", false, "arch",
+                     image->arch, "os", image->os, "memory_mib", (json_int_t)image->memory_mib,
+                     "cpus", (json_int_t)image->cpus);
+}
+
 static json_t *describe_cell(const Outlook *outlook, size_t index)
 {
     const FarmForecast *cell = outlook->forecasts->pdata[index];
@@ -165,6 +175,9 @@ static json_t *describe_cell(const Outlook *outlook, size_t index)
                   "setup_seconds", seconds_if(!cell->lacks_setup_time, cell->setup_us), "shards",
                   cell->is_timed ? json_integer(estimate->n_shards) : json_null(), "listed_on_host",
                   cell->is_listed_later, "repeat", cell->n_copies, "units", units));
+    json_object_update_new(object,
+                           json_pack("{so ss}", "image", describe_image(cell->recipe->image),
+                                     "isolate", cell->recipe->isolates_units ? "unit" : "shard"));
     return object;
 }
 
@@ -238,6 +251,21 @@ static void print_after(Page *page, const Outlook *outlook, const Farm__Recipe *
     farm_screen_print(&page->screen, page->line);
 }
 
+static void print_image(Page *page, const Farm__Recipe *recipe)
+{
+    const Farm__Image *image = recipe->image;
+    g_string_append(page->line, "  image  ");
+    farm_screen_text(&page->screen, page->line, FARM_PLAIN, image->name);
+    g_autofree char *memory = farm_size_text((uint64_t)image->memory_mib << 20);
+    if (image->disk)
+        g_string_append_printf(page->line, ": %s on %s, %s, %u cpu%s", image->os, image->arch,
+                               memory, image->cpus, farm_plural(image->cpus));
+    else
+        g_string_append(page->line, ", which a host must own");
+    g_string_append(page->line, recipe->isolates_units ? "; a VM for each unit" : "");
+    farm_screen_print(&page->screen, page->line);
+}
+
 static void print_hosts(Page *page, const FarmForecast *cell)
 {
     g_string_append(page->line, "  hosts  ");
@@ -260,7 +288,7 @@ static void print_time(Page *page, const FarmForecast *cell, const FarmCellEstim
                                farm_plural(estimate->n_shards));
         if (cell->lacks_setup_time)
             g_string_append(page->line, ", plus a setup that was never timed");
-        else if (*cell->recipe->setup)
+        else if (*cell->recipe->setup || cell->recipe->image)
             add_duration(page, ", with a setup of ", cell->setup_us);
         if (cell->n_guesses > 0)
             g_string_append_printf(page->line, "; %zu of %u units guessed", cell->n_guesses,
@@ -301,6 +329,8 @@ static void print_text(const Outlook *outlook)
         farm_screen_text(&page.screen, line, FARM_BOLD, label);
         farm_screen_print(&page.screen, line);
         print_units(&page, cell);
+        if (cell->recipe->image)
+            print_image(&page, cell->recipe);
         if (cell->recipe->n_after_cells > 0)
             print_after(&page, outlook, cell->recipe);
         if (cell->is_listed_later || cell->units->len > 0) {

@@ -92,6 +92,27 @@ int farm_cli_runs(char **args, GError **error)
     return FARM_EXIT_PASS;
 }
 
+static json_t *describe_vms(const Farm__Host *host)
+{
+    json_t *emulators = json_array(), *owned = json_array(), *warm = json_array();
+    for (size_t i = 0; i < host->n_emulators; i++)
+        json_array_append_new(emulators, json_pack("{ss ss}", "arch", host->emulators[i]->arch,
+                                                   "accel", host->emulators[i]->accel));
+    const Farm__Stock *stock = host->stock;
+    for (size_t i = 0; stock && i < stock->n_owned; i++) {
+        const Farm__OwnedImage *image = stock->owned[i];
+        json_array_append_new(owned,
+                              json_pack("{ss ss ss sI sb}", "name", image->name, "arch",
+                                        image->arch, "os", image->os, "memory_mib",
+                                        (json_int_t)image->memory_mib, "warm", image->is_warm));
+    }
+    for (size_t i = 0; stock && i < stock->n_warm; i++)
+        json_array_append_new(
+            warm, json_pack("{ss ss}", "name", stock->warm[i]->name, "key", stock->warm[i]->key));
+    return json_pack("{so sI so so}", "emulators", emulators, "vm_memory_mib",
+                     (json_int_t)host->memory_mib, "owned_images", owned, "warm_images", warm);
+}
+
 static json_t *describe_host(const Farm__Host *host)
 {
     json_t *labels = json_object();
@@ -101,9 +122,11 @@ static json_t *describe_host(const Farm__Host *host)
             json_object_set_new(labels, label->name, json_array());
         json_array_append_new(json_object_get(labels, label->name), json_string(label->value));
     }
-    return json_pack("{ss ss sb si si so}", "name", host->name, "state",
-                     farm_host_state_name(host->state), "drained", host->drained, "slots",
-                     host->slots, "busy", host->busy_slots, "labels", labels);
+    json_t *object = json_pack("{ss ss sb si si so}", "name", host->name, "state",
+                               farm_host_state_name(host->state), "drained", host->drained, "slots",
+                               host->slots, "busy", host->busy_slots, "labels", labels);
+    json_object_update_new(object, describe_vms(host));
+    return object;
 }
 
 static void print_hosts_as_json(const GPtrArray *hosts)
@@ -115,10 +138,49 @@ static void print_hosts_as_json(const GPtrArray *hosts)
     putchar('\n');
 }
 
+static void add_name_once(GPtrArray *names, char *name)
+{
+    if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        g_ptr_array_add(names, name);
+}
+
+static char *join_names(const GPtrArray *names)
+{
+    return names->len > 0 ? g_strjoinv(" ", (char **)names->pdata) : g_strdup("-");
+}
+
+static void add_vm_row(FarmTable *table, const Farm__Host *host)
+{
+    g_autoptr(GPtrArray) emulators = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) warm = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (size_t i = 0; i < host->n_emulators; i++)
+        g_ptr_array_add(emulators,
+                        g_strjoin("/", host->emulators[i]->arch, host->emulators[i]->accel, NULL));
+    const Farm__Stock *stock = host->stock;
+    for (size_t i = 0; stock && i < stock->n_owned; i++) {
+        add_name_once(owned, stock->owned[i]->name);
+        if (stock->owned[i]->is_warm)
+            add_name_once(warm, stock->owned[i]->name);
+    }
+    for (size_t i = 0; stock && i < stock->n_warm; i++)
+        add_name_once(warm, stock->warm[i]->name);
+    if (emulators->len + owned->len == 0)
+        return;
+
+    g_autofree char *memory = farm_size_text(host->memory_mib << 20);
+    g_autofree char *emulator_names = join_names(emulators), *owned_names = join_names(owned);
+    g_autofree char *warm_names = join_names(warm);
+    farm_table_add(table,
+                   (const char *[]){host->name, emulator_names, memory, owned_names, warm_names});
+}
+
 static void print_hosts(const GPtrArray *hosts)
 {
     g_autoptr(GPtrArray) table =
         farm_table_new((const char *[]){"HOST", "STATE", "BUSY", "LABELS", NULL});
+    g_autoptr(GPtrArray) vms =
+        farm_table_new((const char *[]){"HOST", "EMULATORS", "VM MEMORY", "OWNS", "WARM", NULL});
     for (guint i = 0; i < hosts->len; i++) {
         const Farm__Host *host = hosts->pdata[i];
         g_autofree char *busy = g_strdup_printf("%u/%u", host->busy_slots, host->slots);
@@ -129,9 +191,14 @@ static void print_hosts(const GPtrArray *hosts)
         bool is_both = host->drained && host->state == FARM__HOST__STATE__LOST;
         const char *state = is_both ? "lost, drained" : farm_host_state_name(host->state);
         farm_table_add(table, (const char *[]){host->name, state, busy, labels->str});
+        add_vm_row(vms, host);
     }
     FarmScreen screen = farm_screen_of(stdout);
     farm_table_print(table, &screen);
+    if (vms->len > 1) {
+        putchar('\n');
+        farm_table_print(vms, &screen);
+    }
 }
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -193,7 +260,8 @@ int farm_cli_hosts(char **args, GError **error)
     static const FarmUsage usage = {
         .name = "farm hosts",
         .operands = "[drain NAME | resume NAME]",
-        .summary = "Lists the farm's hosts, with their state, their busy slots and their labels.",
+        .summary = "Lists the farm's hosts, with their state, their busy slots and their labels;\n"
+                   "and for those that run VMs, their emulators, memory and images.",
         .details =
             "`drain` lets a host finish the units and groups that it has begun, and no more until\n"
             "`resume`, even if it or the coordinator restarts. It is idle once BUSY shows 0.\n"

@@ -32,6 +32,7 @@ void farm_project_free(FarmProject *project)
         return;
     farm_message_free(project->submission);
     farm_snapshot_free(project->snapshot);
+    farm_image_files_free(project->image_files);
     farm_blobs_free(project->staging);
     g_clear_pointer(&project->cells, g_ptr_array_unref);
     g_clear_pointer(&project->weights, g_hash_table_unref);
@@ -139,6 +140,13 @@ bool farm_project_weigh(FarmProject *project, const FarmSelection *selection, GE
         reader = cell;
     }
     return true;
+}
+
+bool farm_project_find_images(FarmProject *project, const FarmSelection *selection, GError **error)
+{
+    project->image_files = farm_image_files_find(
+        project->cells, project->folder, selection->file ? selection->file : DEFAULT_FILE, error);
+    return project->image_files != NULL;
 }
 
 static bool is_secret(const FarmProject *project, const char *name)
@@ -353,7 +361,11 @@ static FarmSnapshot *empty_snapshot(FarmBlobs *staging, GError **error)
 static FarmSnapshot *take_snapshot(const FarmProject *project, const char *home, GError **error)
 {
     const FarmProjectSettings *settings = farm_job_file_settings(project->file);
-    FarmSnapshotRules rules = {settings->snapshot_include, settings->snapshot_exclude,
+    g_autoptr(GPtrArray) exclude = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    for (char **glob = settings->snapshot_exclude; *glob; glob++)
+        g_ptr_array_add(exclude, g_strdup(*glob));
+    farm_image_files_exclude(project->file, project->folder, exclude);
+    FarmSnapshotRules rules = {settings->snapshot_include, (char **)exclude->pdata,
                                settings->snapshot_git, home};
     for (guint i = 0; i < project->cells->len; i++)
         if (!*((FarmPlannedCell *)project->cells->pdata[i])->recipe->workdir)
@@ -403,6 +415,9 @@ bool farm_project_upload(FarmProject *project, FarmClient *client, GError **erro
         return false;
     project->sent_files = upload.sent_blobs;
     project->sent_bytes = upload.sent_bytes;
+    if (!farm_image_files_upload(project->image_files, client, &project->sent_files,
+                                 &project->sent_bytes, error))
+        return false;
 
     Farm__Blob *lists[] = {project->submission->snapshot, project->submission->plan};
     return farm_transfer_put_stored(client, project->staging, lists, G_N_ELEMENTS(lists), error);

@@ -1,8 +1,7 @@
 /* What `run` and `submit` send: the chosen jobs, and the folder that their file is in. */
 #pragma once
 #include "artifacts/snapshot.h"
-#include "proto/client.h"
-#include "shard/jobfile.h"
+#include "cli/image_files.h"
 #include "shard/weights.h"
 
 /* As typed. The lists end with NULL, and may be NULL. */
@@ -19,6 +18,7 @@ typedef struct {
     FarmJobFile *file;
     GPtrArray *cells;    /* FarmPlannedCell */
     GHashTable *weights; /* from the name of a job that has some, to its FarmWeights */
+    FarmImageFiles *image_files;
     FarmBlobs *staging;
     FarmSnapshot *snapshot;
     Farm__Submission *submission;
@@ -37,7 +37,11 @@ FarmWeights *farm_project_read_weights(const char *path, GError **error);
  * before `farm weights JOB > FILE` reads the project. */
 bool farm_project_weigh(FarmProject *project, const FarmSelection *selection, GError **error);
 
-/* After weighing: takes the snapshot, which leaves `home` out, and completes the submission. */
+/* Finds the files that the cells' images name, without reading them. */
+bool farm_project_find_images(FarmProject *project, const FarmSelection *selection, GError **error);
+
+/* After weighing, and hashing the images' files if the run is to start: takes the snapshot, which
+ * leaves `home` out, and completes the submission. */
 bool farm_project_pack(FarmProject *project, const char *home, GError **error);
 /* Sends whatever the submission needs and the coordinator lacks. */
 bool farm_project_upload(FarmProject *project, FarmClient *client, GError **error);

@@ -62,7 +62,7 @@ static FarmView *start(const Launch *launch, FarmProject *project, int *signals,
     g_autoptr(FarmSession) session =
         farm_session_open(is_local ? FARM_REACH_LOCAL : FARM_REACH_FARM, error);
     project->submission->pinned = is_local;
-    if (!session ||
+    if (!session || !farm_image_files_hash(project->image_files, error) ||
         (is_local &&
          !farm_local_start_agent(session->local, project->submission->id, &launch->host, error)) ||
         !farm_project_pack(project, session->home, error))
@@ -76,7 +76,8 @@ static FarmView *start(const Launch *launch, FarmProject *project, int *signals,
 static int launch_run(const Launch *launch, GError **error)
 {
     g_autoptr(FarmProject) project = farm_project_read(&launch->selection, error);
-    if (!project || !farm_project_weigh(project, &launch->selection, error)) {
+    if (!project || !farm_project_weigh(project, &launch->selection, error) ||
+        !farm_project_find_images(project, &launch->selection, error)) {
         g_autofree char *place =
             g_strconcat(launch->selection.file ? launch->selection.file : "farm.yaml", ":", NULL);
         /* Editors find FILE:LINE: only at the start of a line. */

@@ -93,6 +93,19 @@ bool farm_view_each_problem(FarmView *view, FarmRowSink sink, void *user, GError
                              FARM_FILTER(.run = view->run->number), sink, user, error);
 }
 
+Farm__Task *farm_view_step(FarmView *view, uint32_t cell, uint64_t task, GError **error)
+{
+    Farm__PageRequest filter =
+        FARM_FILTER(.run = view->run->number, .cell = cell, .after = task - 1);
+    g_autoptr(Farm__Reply) reply = farm_client_call(
+        view->session->client, &FARM_REQUEST(TASKS, tasks, &filter), FARM__REPLY__BODY_PAGE, error);
+    if (!reply)
+        return NULL;
+    bool is_found = reply->page->n_tasks > 0 && reply->page->tasks[0]->id == task;
+    return is_found ? farm_message_copy(reply->page->tasks[0])
+                    : farm_message_new(&farm__task__descriptor);
+}
+
 const Farm__Task *farm_unit_last_attempt(const Farm__UnitReport *unit)
 {
     for (size_t i = unit->n_attempts; i-- > 0;)

@@ -25,6 +25,16 @@ const Farm__Recipe *farm_view_recipe(const FarmView *view, uint32_t cell);
 bool farm_view_each_unit(FarmView *view, FarmRowSink sink, void *user, GError **error);
 bool farm_view_each_problem(FarmView *view, FarmRowSink sink, void *user, GError **error);
 
+/* A setup, a listing or a teardown of the cell, as a unit or a problem blames it. It is blank if
+ * the task is none of these. */
+Farm__Task *farm_view_step(FarmView *view, uint32_t cell, uint64_t task, GError **error);
+
+/* NULL if the task, which may be NULL too, has left none. */
+static inline const Farm__Blob *farm_task_artifacts(const Farm__Task *task)
+{
+    return task && task->result ? task->result->artifacts : NULL;
+}
+
 /* The unit's last attempt that has ended, or NULL. */
 const Farm__Task *farm_unit_last_attempt(const Farm__UnitReport *unit);
 /* The same, except that a flaky unit is explained by the attempt that failed. */

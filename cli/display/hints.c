@@ -40,10 +40,11 @@ char *farm_hint_rerun(const FarmView *view, const Farm__Recipe *recipe, const ch
     return g_string_free(command, FALSE);
 }
 
-char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Farm__UnitState *unit,
-                     Farm__Task__Kind kind, uint32_t attempt)
+static GString *ask_about(const char *verb, const FarmView *view, const Farm__Recipe *recipe,
+                          const Farm__UnitState *unit)
 {
-    GString *command = g_string_new(view->session->hides_farm ? "farm logs --local" : "farm logs");
+    GString *command = g_string_new(NULL);
+    g_string_printf(command, "farm %s%s", verb, view->session->hides_farm ? " --local" : "");
     g_string_append_printf(command, " %" PRIu64, view->run->number);
     const char *name = unit ? unit->unit->name : NULL;
     bool by_id = name && (*name == '-' || unit->repetition ||
@@ -57,6 +58,23 @@ char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Far
         add_word(command, "--job", recipe->job);
     if (!by_id && view->cells->len > view->run->n_jobs)
         add_variables(command, "--set", recipe->axes, recipe->n_axes);
+    return command;
+}
+
+char *farm_hint_artifacts(const FarmView *view, const Farm__Recipe *recipe,
+                          const Farm__UnitState *unit, uint32_t attempt)
+{
+    GString *command = ask_about("artifacts", view, recipe, unit);
+    if (attempt)
+        g_string_append_printf(command, " --attempt %u", attempt);
+    g_string_append_printf(command, " --out artifacts-%" PRIu64, view->run->number);
+    return g_string_free(command, FALSE);
+}
+
+char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Farm__UnitState *unit,
+                     Farm__Task__Kind kind, uint32_t attempt)
+{
+    GString *command = ask_about("logs", view, recipe, unit);
     if (kind != FARM__TASK__KIND__UNIT)
         g_string_append_printf(command, " --%s", farm_task_kind_name(kind));
     if (attempt)

@@ -9,3 +9,6 @@ char *farm_hint_rerun(const FarmView *view, const Farm__Recipe *recipe, const ch
  * `attempt` of 0 is the last. */
 char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Farm__UnitState *unit,
                      Farm__Task__Kind kind, uint32_t attempt);
+/* Fetches what the unit left, or with NULL the whole cell. */
+char *farm_hint_artifacts(const FarmView *view, const Farm__Recipe *recipe,
+                          const Farm__UnitState *unit, uint32_t attempt);

@@ -110,6 +110,19 @@ static bool print_cases(Summary *summary, const Farm__UnitReport *unit, const Fa
     return true;
 }
 
+/* Leads to the console and the screenshot of a guest that failed outside any unit. */
+static bool print_step_hint(Summary *summary, uint32_t cell, uint64_t task,
+                            const Farm__UnitState *unit, GError **error)
+{
+    const Farm__Recipe *recipe = farm_view_recipe(summary->view, cell);
+    if (!task || !recipe || !recipe->image)
+        return true;
+    g_autoptr(Farm__Task) step = farm_view_step(summary->view, cell, task, error);
+    if (farm_task_artifacts(step))
+        print_hint(summary, "guest", farm_hint_artifacts(summary->view, recipe, unit, 0));
+    return step != NULL;
+}
+
 static bool print_blocked(Summary *summary, GError **error)
 {
     Farm__UnitState *unit = summary->first_blocked;
@@ -130,6 +143,8 @@ static bool print_blocked(Summary *summary, GError **error)
     if (unit->blamed_task)
         print_hint(summary, "log",
                    farm_hint_logs(summary->view, recipe, unit, FARM__TASK__KIND__SETUP, 0));
+    if (!print_step_hint(summary, unit->cell, unit->blamed_task, unit, error))
+        return false;
     print_hint(summary, "rerun", farm_hint_rerun(summary->view, recipe, NULL));
     g_clear_pointer(&summary->first_blocked, farm_message_free);
     summary->n_blocked = 0;
@@ -148,10 +163,12 @@ static bool print_trouble(Summary *summary, const Farm__UnitReport *unit, GError
         !print_log_tail(summary, attempt ? attempt->id : 0, error))
         return false;
 
+    uint32_t number = attempt && attempt->attempt < state->attempts ? attempt->attempt : 0;
     if (attempt)
         print_hint(summary, "log",
-                   farm_hint_logs(summary->view, recipe, state, FARM__TASK__KIND__UNIT,
-                                  attempt->attempt < state->attempts ? attempt->attempt : 0));
+                   farm_hint_logs(summary->view, recipe, state, FARM__TASK__KIND__UNIT, number));
+    if (recipe->image && farm_task_artifacts(attempt))
+        print_hint(summary, "guest", farm_hint_artifacts(summary->view, recipe, state, number));
     bool is_whole_job = g_str_equal(state->unit->name, recipe->job) && !*recipe->list &&
                         summary->view->run->n_units == summary->view->cells->len;
     print_hint(summary, "rerun",
@@ -197,7 +214,8 @@ static bool print_problem(const void *row, void *user, GError **error)
     }
     farm_screen_text(summary->screen, summary->line, FARM_PLAIN, problem->message);
     print(summary);
-    if (!print_log_tail(summary, problem->task, error))
+    if (!print_log_tail(summary, problem->task, error) ||
+        !print_step_hint(summary, problem->cell, problem->task, NULL, error))
         return false;
     if (recipe && !problem->is_warning)
         print_hint(summary, "rerun", farm_hint_rerun(summary->view, recipe, NULL));
