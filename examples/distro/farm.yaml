@@ -26,10 +26,10 @@ x-check: &check
 jobs:
   slot-test:
     <<: *check
-    list: ls checks | grep -v isolation
+    list: ls checks
 
   isolation:
     <<: *check
-    units: [first, second]
-    run: bash checks/isolation
+    units: [first, second, third]
+    run: bash isolation
     isolate: unit
