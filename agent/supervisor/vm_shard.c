@@ -153,7 +153,7 @@ void farm_vm_shard_end_task(FarmVmShard *shard, Farm__Task__Kind kind)
 
     if (has_gone_wrong(shard, kind))
         take_evidence(shard);
-    if (task->result->guest_lost && kind != FARM__TASK__KIND__UNIT)
+    if (loss && kind != FARM__TASK__KIND__UNIT)
         farm_vm_show_console(shard->vm);
     farm_masking_finish(&shard->to_log[0]);
     shard->task = NULL;

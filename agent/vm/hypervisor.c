@@ -87,8 +87,9 @@ static char *own_uri(const FarmHypervisor *hypervisor, const char *uri)
 {
     g_autofree char *parent =
         g_str_equal(uri, EMBEDDED) ? g_strdup("/tmp") : farm_libvirt_root(uri);
+    /* Once the embedded driver has been tried, it would answer in the daemon's place. */
     if (!parent)
-        return g_strdup(uri);
+        return g_strdup(g_str_equal(uri, SYSTEM) ? "qemu+unix:///system" : uri);
     farm_make_folder(parent, NULL);
     g_autofree char *root = g_canonicalize_filename(hypervisor->name, parent);
     g_autofree char *escaped = g_uri_escape_string(root, "/", FALSE);
