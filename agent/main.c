@@ -1,5 +1,6 @@
 /* desk-agent: its command line. */
 #include "agent/agent.h"
+#include "agent/commands/commands.h"
 #include "agent/host.h"
 #include "agent/join.h"
 #include "agent/supervisor.h"
@@ -44,6 +45,9 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
             "hosts, runs their teardown and leaves.\n\n"
             "The config file is YAML, with name, slots, labels, locks, workdirs, secrets,\n"
             "libvirt, images, memory and accel. Options win over it, and --label adds to it.\n\n"
+            "For VMs, each with its own --help:\n"
+            "  desk-agent doctor                   Say what this host lacks\n"
+            "  desk-agent image add|list|warm|rm   Manage this host's images\n\n"
             "Example:\n  desk-agent --join \"$token\" --name kvm-03 --slots 8 --label pool=kvm",
     };
     const GOptionEntry entries[] = {
@@ -55,10 +59,8 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
          "How many units to run at once (default: one a processor)", "N"},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->host.labels,
          "Describe the host; may be repeated", "K=V"},
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.config,
-         "The host's settings (default: ~/.config/desk-agent/config.yaml)", "FILE"},
-        {"libvirt", 0, 0, G_OPTION_ARG_FILENAME, &arguments->host.libvirt,
-         "Run VMs through this libvirt (default: the first that works)", "URI"},
+        FARM_CONFIG_OPTION(&arguments->host.config),
+        FARM_LIBVIRT_OPTION(&arguments->host.libvirt),
         {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Print the version", NULL},
         {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arguments->pinned_run, NULL,
          NULL},
@@ -159,6 +161,11 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
     g_autoptr(GError) error = NULL;
+    bool is_image = argc > 1 && g_str_equal(argv[1], "image");
+    if (is_image || (argc > 1 && g_str_equal(argv[1], "doctor"))) {
+        int status = (is_image ? farm_image_command : farm_doctor_command)(argv + 1, &error);
+        return status < 0 ? farm_report_error(PROGRAM, error) : status;
+    }
     if (run(argc, argv, &error) || !error)
         return FARM_EXIT_PASS;
     farm_report_error(PROGRAM, error);

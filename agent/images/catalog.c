@@ -164,3 +164,11 @@ uint64_t farm_item_bytes(const FarmItem *item)
 {
     return bytes_at(item->path);
 }
+
+uint64_t farm_catalog_bytes(const FarmCatalog *catalog)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < catalog->len; i++)
+        bytes += farm_item_bytes(catalog->pdata[i]);
+    return bytes;
+}

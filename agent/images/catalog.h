@@ -36,3 +36,4 @@ bool farm_catalog_is_warm(const FarmCatalog *catalog, const FarmItem *owned);
 
 /* What it takes on disk. */
 uint64_t farm_item_bytes(const FarmItem *item);
+uint64_t farm_catalog_bytes(const FarmCatalog *catalog);
