@@ -33,7 +33,7 @@ waits_for() {
     start_coordinator
     start_agent a --label pool=kvm
     exits 0 farm hosts --json
-    assert_json '.[0] | [.name, .slots, .labels]' \
+    assert_json '.[0] | [.name, .slots, (.labels | del(.accel))]' \
         '["a",1,{"gpu":["amd","intel"],"arch":["aarch64"],"pool":["kvm"],"os":["linux"]}]'
 
     job_file <<<'jobs: {t: {needs: {gpu: amd, pool: usb}, run: echo "$FARM_HOST"}}'

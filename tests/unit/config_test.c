@@ -17,6 +17,14 @@ static const struct mistake {
     {"a secret with a NUL", "secrets: {A: {file: nul}}", "c.yaml:1: the secret A must be text"},
     {"a secret with no end", "secrets: {A: {file: /dev/zero}}", "over the limit of 64 KiB"},
     {"a missing file", "secrets:\n  A:\n    file: gone", "c.yaml:3: cannot read"},
+    {"a size with no unit", "memory: 4096", "c.yaml:1: "},
+    {"a limit of nothing", "images: {limit: 0G}", "c.yaml:1: 'limit' must be at least 1M"},
+    {"a mistyped key of images", "images: {limt: 1G}", "did you mean 'limit'"},
+    {"a key that is none", "images:\n  key: nul", "nul is not an Ed25519 public key"},
+    {"a private key", "images: {key: private}", "is a private key"},
+    {"a key with no path", "images:\n  key:", "c.yaml:2: 'key' needs a path"},
+    {"libvirt on another host", "libvirt: qemu+ssh://h/system", "is not a libvirt URI for QEMU"},
+    {"an unknown accelerator", "accel: hvf", "c.yaml:1: "},
 };
 
 static Farm__Host *describe(const char *folder, const char *text, FarmHostOptions options,
@@ -30,7 +38,8 @@ static Farm__Host *describe(const char *folder, const char *text, FarmHostOption
 static void test_mistake(void **state)
 {
     const struct mistake *mistake = *state;
-    g_auto(TestFolder) folder = folder_made_by("printf 'a\\0b' > nul");
+    g_auto(TestFolder) folder =
+        folder_made_by("printf 'a\\0b' > nul; echo '-----BEGIN PRIVATE KEY-----' > private");
     g_autoptr(GError) error = NULL;
     assert_null(describe(folder, mistake->text, (FarmHostOptions){0}, NULL, &error));
     assert_contains(error->message, mistake->message);
@@ -85,6 +94,42 @@ static void test_a_recipe_gets_only_what_it_names(void **state G_GNUC_UNUSED)
     assert_string_equal(lacking->fault, "the host lacks the secret MISSING");
 }
 
+static void test_vm_settings(void **state G_GNUC_UNUSED)
+{
+    g_auto(TestFolder) folder = folder_made_by("install /dev/null qemu-system-aarch64");
+    g_autofree char *path = g_strdup(g_getenv("PATH"));
+    const char *text =
+        "{libvirt: 'qemu:///system', accel: tcg, memory: 6G, images: {folder: i, limit: 2G}}";
+    g_setenv("PATH", folder, TRUE);
+    g_autoptr(FarmConfig) config = NULL;
+    g_autoptr(Farm__Host) host =
+        describe(folder, text, (FarmHostOptions){.libvirt = "qemu:///session"}, &config, NULL);
+    g_setenv("PATH", "/nowhere", TRUE);
+    g_autoptr(Farm__Host) bare = describe(folder, text, (FarmHostOptions){0}, NULL, NULL);
+    g_autoptr(GError) error = NULL;
+    assert_null(describe(folder, "accel: kvm", (FarmHostOptions){0}, NULL, &error));
+    g_setenv("PATH", path, TRUE);
+    assert_contains(error->message, "says `accel: kvm`, but there is no emulator");
+    assert_false(farm_variables_have(bare->labels, bare->n_labels, "accel"));
+    g_autofree char *labels = join(host->labels, host->n_labels);
+    assert_contains(labels, "accel=tcg;");
+    assert_int_equal(host->memory_mib, 6144);
+    assert_int_equal(host->n_emulators, 1);
+
+    config->token = g_strdup("token");
+    Farm__Recipe recipe = FARM__RECIPE__INIT;
+    g_autoptr(Farm__Provisions) plain = farm_host_provide(config, &recipe);
+    assert_string_equal(plain->token, "");
+    recipe.image = &(Farm__Image)FARM__IMAGE__INIT;
+    g_autoptr(Farm__Provisions) provisions = farm_host_provide(config, &recipe);
+    g_autofree char *images = g_build_filename(folder, "i", NULL);
+    assert_string_equal(provisions->token, "token");
+    assert_string_equal(provisions->vm->folder, images);
+    assert_string_equal(provisions->vm->libvirt, "qemu:///session");
+    assert_string_equal(provisions->vm->emulators[0]->arch, "aarch64");
+    assert_int_equal(provisions->vm->limit_bytes, 2ULL << 30);
+}
+
 static void test_a_huge_environment_fits(void **state)
 {
     for (int i = 0; i < 3000; i++) {
@@ -102,9 +147,13 @@ static void test_a_huge_environment_fits(void **state)
 
 int main(void)
 {
+    /* The user's own image folder is none of the tests' business. */
+    g_auto(TestFolder) home = folder_made_by("");
+    g_setenv("FARM_HOME", home, TRUE);
     const struct CMUnitTest tests[] = {
         scratch_test(test_options_win_and_labels_add_up),
         cmocka_unit_test(test_a_recipe_gets_only_what_it_names),
+        cmocka_unit_test(test_vm_settings),
         scratch_test(test_a_huge_environment_fits),
     };
     return run_table(mistakes, test_mistake) + cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
-/* The agent's lease and its choice of slots. The simulator covers the rest of the protocol. */
+/* The agent's lease, its choice of slots and its stock. The simulator covers the rest of the
+ * protocol. */
 #include "agent/protocol.h"
 #include "agent/stash.h"
 #include "tests/support/testing.h"
@@ -28,6 +29,12 @@ static void record(const FarmAgentEffect *effect, void *user)
     Rig *rig = user;
     if (effect->kind == FARM_AGENT_SEND)
         rig->session = effect->message->session;
+    if (effect->kind == FARM_AGENT_SEND && effect->message->stock)
+        g_string_append_printf(rig->trace, "stock:%zu ", effect->message->stock->n_files);
+    if (effect->kind == FARM_AGENT_SEND && effect->message->hello &&
+        effect->message->hello->host->stock)
+        g_string_append_printf(rig->trace, "hello:%zu ",
+                               effect->message->hello->host->stock->n_files);
     if (effect->kind == FARM_AGENT_SPOOL)
         g_string_append_printf(
             rig->trace, "%" PRIu64 ":%s ", effect->result->task,
@@ -183,6 +190,30 @@ static void test_a_cell_goes_to_the_slot_with_its_cache(void **state)
     assert_trace(rig, "open@1 until:9000");
 }
 
+static void test_a_new_stock_is_told_once_and_in_each_hello(void **state)
+{
+    Rig *rig = *state;
+    hear(rig, START_MS + 500, 0, NULL);
+    Farm__Stock stock = FARM__STOCK__INIT;
+    stock.files = (char *[]){"a"};
+    stock.n_files = 1;
+    farm_protocol_stock_changed(rig->protocol, &stock);
+    turn(rig, START_MS + 500);
+    assert_trace(rig, "stock:1");
+    turn(rig, START_MS + 500 + HEARTBEAT_MS);
+    assert_trace(rig, "");
+
+    farm_protocol_link_failed(rig->protocol, "cut");
+    turn(rig, START_MS + 3 * HEARTBEAT_MS);
+    assert_trace(rig, "hello:1");
+    /* A change that comes while the Hello is under way. */
+    stock.n_files = 0;
+    farm_protocol_stock_changed(rig->protocol, &stock);
+    rig->next = 0;
+    hear(rig, START_MS + 3 * HEARTBEAT_MS, 0, NULL);
+    assert_trace(rig, "stock:0");
+}
+
 #define rig_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -194,6 +225,7 @@ int main(void)
         rig_test(test_other_shards_work_on_through_silence),
         rig_test(test_a_blocked_shard_loses_no_unit),
         rig_test(test_a_cell_goes_to_the_slot_with_its_cache),
+        rig_test(test_a_new_stock_is_told_once_and_in_each_hello),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
