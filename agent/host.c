@@ -1,8 +1,8 @@
 #include "agent/host.h"
 
 #include "agent/channel.h"
+#include "agent/hardware.h"
 #include "agent/images/stock.h"
-#include "agent/machine.h"
 #include "base/files.h"
 #include "base/options.h"
 #include "base/text.h"
@@ -111,7 +111,7 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
 {
     g_autoptr(FarmConfig) file = farm_config_read(options->config, error);
     if (!file || !farm_config_set_libvirt(file, options->libvirt, error) ||
-        !farm_machine_find_emulators(file, error))
+        !farm_hardware_find_emulators(file, error))
         return NULL;
     g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
     const char *name = options->name ? options->name : file->name;
@@ -124,7 +124,7 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
     add_inherited_secrets(host, file);
     for (size_t i = 0; i < file->vm->n_emulators; i++)
         FARM_MESSAGE_APPEND(host, emulators, farm_message_copy(file->vm->emulators[i]));
-    host->memory_mib = file->memory_mib ? file->memory_mib : farm_machine_vm_memory_mib("/");
+    host->memory_mib = file->memory_mib ? file->memory_mib : farm_hardware_vm_memory_mib("/");
 
     if (!farm_option_number("--slots", options->slots, 1, FARM_MAX_SLOTS, &host->slots, error) ||
         !add_labels(host, file, options->labels, error) || !farm_message_check(host, error))

@@ -2,9 +2,9 @@
 #include "agent/commands/commands.h"
 
 #include "agent/commands/parts.h"
+#include "agent/hardware.h"
 #include "agent/images/catalog.h"
 #include "agent/images/pin.h"
-#include "agent/machine.h"
 #include "agent/vm/commands.h"
 #include "base/options.h"
 #include "base/text.h"
@@ -53,7 +53,7 @@ static bool report_part(FarmPart part, const char *subject, const char *path, co
 static bool check_arch(const char *arch)
 {
     bool is_x86 = g_str_equal(arch, "x86_64");
-    g_autofree char *emulator = farm_machine_emulator(arch);
+    g_autofree char *emulator = farm_hardware_emulator(arch);
     g_autofree char *subject = g_strconcat(arch, " emulator", NULL);
     g_autofree char *use = g_strconcat(arch, " guests", NULL);
     bool can_run = report_part(is_x86 ? FARM_PART_X86_EMULATOR : FARM_PART_ARM_EMULATOR, subject,
@@ -75,7 +75,7 @@ static bool check_arch(const char *arch)
 static bool check_kvm(FarmConfig *config)
 {
     g_autoptr(GError) error = NULL;
-    if (farm_machine_has_kvm(config, true, &error))
+    if (farm_hardware_has_kvm(config, true, &error))
         report("ok", "KVM", "%s",
                config->accel == FARM_ACCEL_KVM
                    ? "not probed, since the config file says `accel: kvm`"
@@ -84,12 +84,12 @@ static bool check_kvm(FarmConfig *config)
         report("missing", "KVM", "the config file says `accel: kvm`, but %s", error->message);
     else
         report("note", "KVM", "guests are emulated, which is slower: %s", error->message);
-    return farm_machine_find_emulators(config, NULL);
+    return farm_hardware_find_emulators(config, NULL);
 }
 
 static bool check_memory(const FarmConfig *config)
 {
-    uint64_t found_mib = farm_machine_vm_memory_mib("/");
+    uint64_t found_mib = farm_hardware_vm_memory_mib("/");
     uint64_t mib = config->memory_mib ? config->memory_mib : found_mib;
     g_autofree char *size = farm_size_text(mib << 20), *found = farm_size_text(found_mib << 20);
     bool holds_one = mib >= FARM_MIN_MEMORY_MIB + FARM_EMULATOR_MEMORY_MIB;

@@ -1,9 +1,9 @@
 /* desk-agent image: its command lines. */
 #include "agent/commands/commands.h"
 
+#include "agent/hardware.h"
 #include "agent/images/images.h"
 #include "agent/images/removal.h"
-#include "agent/machine.h"
 #include "agent/vm/commands.h"
 #include "base/options.h"
 #include "base/text.h"
@@ -228,7 +228,7 @@ static bool warm(char **args, GError **error)
     g_autoptr(FarmConfig) config = operands ? farm_config_read(config_path, error) : NULL;
     if (!config || !farm_name_check(operands[0], error) ||
         !farm_config_set_libvirt(config, libvirt, error) ||
-        !farm_machine_find_emulators(config, error) ||
+        !farm_hardware_find_emulators(config, error) ||
         !farm_vm_warm(config->vm, operands[0], start_progress(), error))
         return false;
     printf("%s is warm\n", operands[0]);

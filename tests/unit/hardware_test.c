@@ -1,8 +1,8 @@
 /* What a machine has for VMs. The probe guests run on real QEMU, under emulation. KVM itself is
  * played by stand-ins: a file for the device, and a script for the emulator. */
 #include "agent/commands/parts.h"
+#include "agent/hardware.h"
 #include "agent/kvm.h"
-#include "agent/machine.h"
 #include "tests/support/folders.h"
 #include "tests/support/web.h"
 
@@ -10,7 +10,7 @@ static void test_the_probe_guests_run(void **state G_GNUC_UNUSED)
 {
     need_programs("qemu-system-x86_64 qemu-system-aarch64");
     for (const char *const *arch = farm_guest_arches; *arch; arch++) {
-        g_autofree char *emulator = farm_machine_emulator(*arch);
+        g_autofree char *emulator = farm_hardware_emulator(*arch);
         g_autoptr(GError) error = NULL;
         farm_kvm_probe(emulator, *arch, "tcg", &error);
         assert_no_error(error);
@@ -82,7 +82,7 @@ static void test_memory(void **state)
 {
     const struct memory *memory = *state;
     g_auto(TestFolder) root = folder_made_by(memory->script);
-    assert_int_equal(farm_machine_vm_memory_mib(root), memory->mib);
+    assert_int_equal(farm_hardware_vm_memory_mib(root), memory->mib);
 }
 
 static const struct system {

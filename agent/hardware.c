@@ -1,4 +1,4 @@
-#include "agent/machine.h"
+#include "agent/hardware.h"
 
 #include "agent/kvm.h"
 
@@ -14,19 +14,19 @@ enum {
 
 const char *const farm_guest_arches[] = {"x86_64", "aarch64", NULL};
 
-char *farm_machine_emulator(const char *arch)
+char *farm_hardware_emulator(const char *arch)
 {
     g_autofree char *name = g_strconcat("qemu-system-", arch, NULL);
     return g_find_program_in_path(name);
 }
 
-bool farm_machine_has_kvm(const FarmConfig *config, bool is_fresh, GError **error)
+bool farm_hardware_has_kvm(const FarmConfig *config, bool is_fresh, GError **error)
 {
     if (config->accel == FARM_ACCEL_TCG)
         return farm_fail(error, FARM_ERROR_INPUT, "the config file says `accel: tcg`");
     struct utsname system;
     uname(&system);
-    g_autofree char *emulator = farm_machine_emulator(system.machine);
+    g_autofree char *emulator = farm_hardware_emulator(system.machine);
     if (!emulator || !g_strv_contains(farm_guest_arches, system.machine))
         return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no emulator for %s guests",
                          system.machine);
@@ -38,10 +38,10 @@ bool farm_machine_has_kvm(const FarmConfig *config, bool is_fresh, GError **erro
         error);
 }
 
-bool farm_machine_find_emulators(FarmConfig *config, GError **error)
+bool farm_hardware_find_emulators(FarmConfig *config, GError **error)
 {
     bool is_demanded = config->accel == FARM_ACCEL_KVM;
-    bool has_kvm = farm_machine_has_kvm(config, false, is_demanded ? error : NULL);
+    bool has_kvm = farm_hardware_has_kvm(config, false, is_demanded ? error : NULL);
     if (is_demanded && !has_kvm) {
         g_prefix_error(error, "the config file says `accel: kvm`, but ");
         return false;
@@ -49,7 +49,7 @@ bool farm_machine_find_emulators(FarmConfig *config, GError **error)
     struct utsname system;
     uname(&system);
     for (const char *const *arch = farm_guest_arches; *arch; arch++) {
-        g_autofree char *path = farm_machine_emulator(*arch);
+        g_autofree char *path = farm_hardware_emulator(*arch);
         Farm__Emulator emulator = FARM__EMULATOR__INIT;
         emulator.arch = (char *)*arch;
         emulator.accel = has_kvm && g_str_equal(*arch, system.machine) ? "kvm" : "tcg";
@@ -98,7 +98,7 @@ static uint64_t line_limit(const char *root, const char *line)
     return UINT64_MAX;
 }
 
-uint64_t farm_machine_vm_memory_mib(const char *root)
+uint64_t farm_hardware_vm_memory_mib(const char *root)
 {
     static const char key[] = "MemTotal:";
     g_autofree char *meminfo = read_text(root, "proc/meminfo");
