@@ -1,13 +1,9 @@
 /* An Image on disk: the line "farm image VERSION", and then the packed message. Its files are
  * given by `sha256` alone. It describes an owned image, or what a warm state was made of. */
 #pragma once
-#include "proto/messages.h"
+#include "shard/image.h"
 
 #define FARM_OWNED_SUFFIX ".image"
-
-enum {
-    FARM_IMAGE_FILES = 3,
-};
 
 /* The disk, the kernel and the initrd by index. NULL for one that the image lacks. */
 const Farm__ImageFile *farm_image_file_at(const Farm__Image *image, size_t index);

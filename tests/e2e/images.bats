@@ -1,111 +1,145 @@
 #!/usr/bin/env bats
-# desk-agent's commands for images and its doctor. Nothing here boots a guest.
-# shellcheck disable=SC2154 # bats sets $stderr
-load helpers
+# What becomes of a job's image before any VM starts. No host here can run one.
+source "$BATS_TEST_DIRNAME/helpers.bash"
 
-config() {
-    mkdir -p "$XDG_CONFIG_HOME/desk-agent"
-    cat >"$XDG_CONFIG_HOME/desk-agent/config.yaml"
+is_stored() {
+    [[ -n $(find "$FARM_HOME/blobs" -name "*$(sha256sum <"$1" | cut -c5-64)*") ]]
 }
 
-@test "an image is added, listed, replaced and removed" {
-    needs qemu-img
-    exits 0 desk-agent image list --json
-    assert_json '[.bytes, .entries]' '[0,[]]'
-    qemu-img create -q -f qcow2 disk 1G
-    echo kernel >kernel
-    exits 0 desk-agent image add arm --disk disk --kernel kernel --arch arm64 --memory 256M --cpus 2
-    exits 0 desk-agent image add win <(zstd -c kernel) --os windows --firmware uefi
-    exits 0 desk-agent image add win disk --os windows --memory 4G
-    rm disk kernel
-    exits 0 desk-agent image list --json
-    assert_json '.entries | sort_by(.name) | map([.kind, .name, .arch, .os, .memory_mib, .cpus])' \
-        '[["owned","arm","aarch64","linux",256,2],["owned","win","x86_64","windows",4096,1]]'
-    exits 0 desk-agent image list
-    assert_contains "$output" "win (windows, x86_64, 4 GiB)"
-    assert_contains "$output" "of 50 GiB in $FARM_HOME/images"
+@test "an image's files travel once, apart from the snapshot, and serve a rerun" {
+    job_file <<'END'
+images:
+  mine: {disk: {path: "out/[$n].img"}, kernel: {path: ~/kernel}}
+  spare: {disk: {path: link.img}}
+jobs:
+  vm: {matrix: {n: [1, 2, 3], again: [a, b]}, image: mine, run: "true"}
+  look: {run: "find . -type f -o -type l | sort | xargs"}
+END
+    mkdir out
+    echo one | tee 'out/[1].img' >'out/[2].img'
+    echo three >'out/[3].img'
+    echo spare >spare.img
+    echo kept >out/1.img
+    ln -s spare.img link.img
+    echo kernel >"$SCRATCH/kernel"
+    start_coordinator --host-wait 0
+    exits 2 env HOME="$SCRATCH" farm submit vm --set n=1,2 --json
+    assert_contains "$stderr" "2 files, 4 sent"
+    is_stored 'out/[1].img'
+    is_stored "$SCRATCH/kernel"
+    run ! is_stored 'out/[3].img'
+    exits 2 env HOME="$SCRATCH" farm submit vm --set n=1,2
+    assert_contains "$stderr" "0 sent"
 
-    refused "did you mean 'win'?" desk-agent image rm wim
-    exits 0 desk-agent image rm win
-    exits 0 desk-agent image rm arm
-    assert_equal "$(find "$FARM_HOME/images" -mindepth 2)" ""
+    exits 0 farm run look
+    exits 0 farm logs last look
+    assert_equal "$output" "./farm.yaml ./out/1.img"
+
+    digest=$(sha256sum <'out/[1].img' | cut -c5-64)
+    rm -r out
+    exits 2 farm rerun 1 --failed --json
+    assert_contains "$(jq -r '.units[0].reason' <<<"$output")" "an emulator for x86_64 guests"
+    find "$FARM_HOME/blobs" -name "*$digest*" -delete
+    refused "image 'mine': the coordinator does not have its disk, out/[1].img" farm rerun 1
 }
 
-@test "an image that is in use is shown so, and is not removed" {
-    config <<<"images: {folder: $SCRATCH/shelf, limit: 1G}"
-    echo disk >disk
-    exits 0 desk-agent image add mine disk
-    start vm flock -s "$SCRATCH"/shelf/files/* gate vm
-    reached vm
-    refused "'mine' is in use" desk-agent image rm mine
-    exits 0 desk-agent image list --json
-    assert_json '[.limit_bytes, .entries[0].in_use]' '[1073741824,true]'
-    open_gate vm
-    finish vm
-    exits 0 desk-agent image rm mine
+@test "a file that cannot be sent is a mistake with its line, for chosen cells alone" {
+    mkdir ci
+    printf 'images:\n  i:\n    disk:\n      path: d.img\njobs:\n  vm: {image: i, run: x}\n  plain: {run: "true"}\n' >ci/jobs.yaml
+    exits 0 farm run -f ci/jobs.yaml plain
+    exits 2 farm run -f ci/jobs.yaml
+    assert_equal "$stderr" \
+        "ci/jobs.yaml:4: the disk of image 'i': cannot read $(pwd -P)/ci/d.img: No such file or directory"
+    mkfifo ci/d.img
+    refused "is not a plain file" farm run -f ci/jobs.yaml --dry-run
+    rm ci/d.img && touch ci/d.img
+    refused "is empty" farm run -f ci/jobs.yaml
+    echo disk >ci/d.img && chmod 0 ci/d.img
+    refused "Permission denied" "${UNPRIVILEGED[@]}" farm run -f ci/jobs.yaml
 }
 
-@test "image add refuses mistakes and leaves nothing" {
-    needs qemu-img
-    echo disk >disk
-    qemu-img create -q -f qcow2 -b disk -F raw overlay
-    refused "names a backing file" desk-agent image add a overlay
-    refused "the kernel .: cannot read" desk-agent image add a disk --kernel .
-    refused "there is no file 'gone'" desk-agent image add a gone
-    refused "give one disk" desk-agent image add a
-    refused "give one disk" desk-agent image add a disk --disk disk
-    refused "cannot be a name" desk-agent image add 'a b' disk
-    refused "needs a 'kernel'" desk-agent image add a disk --initrd disk
-    refused "--firmware takes bios or uefi" desk-agent image add a disk --firmware efi
-    refused "--memory: " desk-agent image add a disk --memory 512
-    refused "did you mean 'list'?" desk-agent image lst
-    assert_equal "$(find "$FARM_HOME/images" -mindepth 2)" ""
+@test "a large file shows its progress, and is hashed once" {
+    job_file <<<'{images: {i: {disk: {path: d.img}}}, jobs: {vm: {matrix: {n: [1, 2]}, image: i, run: x}}}'
+    truncate -s 64M d.img
+    start_coordinator
+    exits 0 farm submit --detach
+    assert_equal "$(grep -c 'Hashing d.img: 0% of 64 MiB' <<<"$stderr")" 1
+    assert_contains "$stderr" "Sending d.img"
 }
 
-@test "Ctrl-C stops image add, and what a killed one leaves goes when an agent starts" {
-    start add desk-agent image add a /dev/zero
-    wait_until compgen -G "$FARM_HOME/images/drafts/*/copy"
-    stop add INT
-    assert_equal "$status" 130
-    assert_equal "$(find "$FARM_HOME/images" -mindepth 2)" ""
-
-    start add desk-agent image add a /dev/zero
-    wait_until compgen -G "$FARM_HOME/images/drafts/*/copy"
-    stop add KILL
-    job_file <<<'jobs: {t: {run: "true"}}'
-    exits 0 farm run
-    assert_equal "$(find "$FARM_HOME/images" -mindepth 2)" ""
+@test "a job that builds an image runs first, and its failure is named" {
+    job_file <<'END'
+images: {fresh: {disk: {job: build, artifact: disk.img}}}
+jobs:
+  vm: {image: fresh, run: "true"}
+  build: {default: false, run: "false"}
+END
+    exits 1 farm run --json
+    assert_verdicts "build=fail vm=error"
+    assert_json '.units[1].reason' '"build, which it comes after, did not pass"'
 }
 
-@test "a full disk is named, and leaves no half image" {
-    unshare -rm true || needs "a kernel with user namespaces"
-    head -c 2M /dev/urandom >disk
-    mkdir small
-    config <<<"images: {folder: $PWD/small}"
-    exits 0 unshare -rm sh -c 'mount -t tmpfs -o size=1m none small
-        desk-agent image add a disk; find small -mindepth 2'
-    assert_contains "$stderr" "No space left on device"
-    assert_equal "$output" ""
+@test "a dry run shows the image, and an unknown name gets a hint" {
+    job_file <<'END'
+images: {debian: {disk: {path: d.img}, arch: arm64, memory: 4T, cpus: 2}}
+jobs:
+  vast: {image: debian, isolate: unit, run: "true"}
+  slip: {image: debain, run: "true"}
+END
+    echo disk >d.img
+    exits 2 farm run --dry-run
+    assert_contains "$output" "image  debian: linux on aarch64, 4 TiB, 2 cpus; a VM for each unit"
+    assert_contains "$output" "defines no image 'debain' (did you mean 'debian'?)"
+    exits 2 farm run --dry-run --json
+    assert_json '.cells | map([.image.name, .image.owned, .isolate, .hosts])' \
+        '[["debian",false,"unit",[]],["debain",true,"shard",[]]]'
+    exits 2 farm run slip --json
+    assert_contains "$(jq -r '.units[0].reason' <<<"$output")" "did you mean 'debian'?"
 }
 
-@test "doctor says what is missing and how to get it" {
-    run --separate-stderr env PATH="$SCRATCH/bin" "$(command -v desk-agent)" doctor --libvirt qemu:///embed
-    assert_equal "$status" 1
-    assert_contains "$(grep '^missing  aarch64 emulator' <<<"$output")" "qemu-system-"
-    assert_contains "$output" "missing  qemu-img"
-    assert_contains "$output" "This host can run no guests."
-
-    config <<<'images: {key: gone.pub}'
-    exits 1 desk-agent doctor
-    assert_contains "$output" "config.yaml:1: cannot read"
+# Protobuf merges messages that are joined, so a stored record can be given what only a host with
+# VMs would report. amend TABLE NEW_BODY CONDITION
+amend() {
+    sqlite3 "$FARM_HOME/farm.db" "UPDATE $1 SET body = CAST($2 AS BLOB) WHERE $3"
 }
 
-@test "doctor passes a host that has what it takes" {
-    needs qemu-system-x86_64
-    needs qemu-img
-    config <<<'{accel: tcg, memory: 200M}'
-    exits 0 desk-agent doctor
-    assert_contains "$output" 'the config file says `accel: tcg`'
-    assert_contains "$output" "200 MiB for VMs, too little"
-    assert_contains "$output" "This host can run x86_64"
+@test "what a guest that never came up has left goes to its units, or else to its cell" {
+    needs sqlite3
+    job_file <<'END'
+jobs:
+  console: {run: 'mkdir "$FARM_OUT/guest" && echo panic >"$FARM_OUT/guest/console.log"'}
+  known: {units: [a, b], setup: "false", run: "true"}
+  listed: {list: echo c, setup: "false", run: "true"}
+END
+    exits 2 farm run -j1
+    wait_until no_process_is_left
+    amend tasks '(SELECT body FROM tasks WHERE unit = 1) || body' 'cell > 1 AND id = shard'
+    # recipe {image {name: "i"}}
+    amend cells "body || x'1a06aa02030a0169'" 'position > 1'
+
+    exits 0 farm show 1
+    assert_contains "$output" "guest farm artifacts 1 a --job known --out artifacts-1"
+    assert_contains "$output" "guest farm artifacts 1 --job listed --out artifacts-1"
+    exits 0 farm artifacts 1 a --job known --out one
+    assert_equal "$(<one/guest/console.log)" panic
+    exits 0 farm artifacts 1 --out all
+    assert_equal "$(cd all && find known listed -type f | sort | sed 's,%setup/[^/]*,%setup/HOST,' | xargs)" \
+        "known/a/guest/console.log known/b/guest/console.log listed/%setup/HOST/guest/console.log"
+}
+
+@test "hosts show their emulators, their memory and their images" {
+    needs sqlite3
+    start_coordinator
+    start_agent one
+    stop agent-one
+    stop coordinator
+    # emulators {arch: "z", accel: "kvm"}, memory_mib: 2048, stock {owned {name: "win", is_warm: true},
+    # warm {name: "deb"}}
+    amend hosts "body || x'4a080a017a12036b766d' || x'508010' || x'5a100a070a0377696e280112050a03646562'" 1
+    start_coordinator
+    exits 0 farm hosts
+    [[ $output =~ z/kvm\ +2\ GiB\ +win\ +win\ deb ]]
+    exits 0 farm hosts --json
+    assert_json '.[0] | [.emulators[-1], .vm_memory_mib, .owned_images[0].warm, .warm_images[0].name]' \
+        '[{"arch":"z","accel":"kvm"},2048,true,"deb"]'
 }
