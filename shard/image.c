@@ -74,15 +74,15 @@ static bool check_sizes(const Farm__Image *image, GError **error)
 static bool check_folder(const Farm__Image *image, GError **error)
 {
     bool is_windows = farm_image_is_windows(image);
-    /* farm fills and empties it, so it cannot be a root. */
-    const char *pattern = is_windows ? "^[A-Za-z]:([\\\\/]+(?!\\.\\.?([\\\\/]|\\z))"
-                                       "[^\\\\/\\p{Cc}<>:\"|?*]+)+[\\\\/]*\\z"
+    /* farm fills and empties it, so it cannot be a root. cmd reads it, and without quotes. */
+    const char *pattern = is_windows ? "^[A-Za-z]:([\\\\/][A-Za-z0-9_.-]*[A-Za-z0-9_-])+\\z"
                                      : "^(/+(?!\\.\\.?(/|\\z))[^/\\p{Cc}]+)+/*\\z";
     return !*image->folder || g_regex_match_simple(pattern, image->folder, 0, 0) ||
            farm_fail(error, FARM_ERROR_INPUT,
                      "'folder' must be the absolute path of a folder for farm alone, such as %s, "
-                     "not '%s'",
-                     is_windows ? "C:\\farm" : "/var/tmp/farm", image->folder);
+                     "not '%s'%s",
+                     is_windows ? "C:\\farm" : "/var/tmp/farm", image->folder,
+                     is_windows ? "; its names may have only ASCII letters, digits and _ . -" : "");
 }
 
 bool farm_image_check(const Farm__Image *image, GError **error)

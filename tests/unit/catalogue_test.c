@@ -157,6 +157,7 @@ static const struct row mistakes[] = {
     {"Windows with a user", USED("os: windows, user: me"), "'user' does not work on Windows"},
     {"a relative folder", USED("folder: farm"), "'folder' must be the absolute path"},
     {"the root as folder", USED("folder: /a/.."), "'folder' must be the absolute path"},
+    {"a space in a folder on Windows", USED("os: windows, folder: C:/my farm"), "only ASCII"},
     {"a Unix folder on Windows", USED("os: windows, folder: /farm"), "such as C:\\farm"},
     {"a variable that the job lacks", USED("arch: $arch"),
      "f:1: $arch in 'arch' is neither an axis"},
