@@ -2,7 +2,6 @@
 #include "agent/guest/system.h"
 
 #include "artifacts/entry.h"
-#include "shard/image.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -100,10 +99,7 @@ bool farm_archive_write(const FarmGuest *guest, const FarmBlobs *blobs, const Fa
         return farm_fail_errno(error, "cannot write %s", path);
 
     g_autoptr(Archive) archive = archive_write_new();
-    /* Windows needs to be told that names are UTF-8, while on Linux they are just bytes. */
-    archive_write_set_format(archive, farm_image_is_windows(guest->image)
-                                          ? ARCHIVE_FORMAT_TAR_PAX_RESTRICTED
-                                          : ARCHIVE_FORMAT_TAR_GNUTAR);
+    archive_write_set_format_gnutar(archive); /* in which names are just bytes */
     archive_write_set_bytes_per_block(archive, BLOCK_BYTES);
     archive_write_set_bytes_in_last_block(archive, 1);
     if (!check(archive, archive_write_open_fd(archive, fd), path, error))
