@@ -191,6 +191,8 @@ GString *farm_qga_read_text(FarmGuest *guest, const char *path, GError **error)
 
 bool farm_tail_create(FarmGuest *guest, FarmTail *tail, GError **error)
 {
+    if (guest->system->read_growing)
+        return farm_qga_write_file(guest, tail->path, "", 0, error);
     tail->handle = open_file(guest, farm_qga_ask, tail->path, "wb+", error);
     return tail->handle != 0;
 }
@@ -208,9 +210,11 @@ static bool reopen(FarmGuest *guest, FarmTail *tail, GError **error)
 
 GBytes *farm_tail_read(FarmGuest *guest, FarmTail *tail, GError **error)
 {
-    GBytes *piece = tail->handle || reopen(guest, tail, error)
-                        ? read_piece(guest, farm_qga_try, tail->handle, error)
-                        : NULL;
+    GBytes *piece = NULL;
+    if (guest->system->read_growing)
+        piece = guest->system->read_growing(guest, tail->path, tail->offset, error);
+    else if (tail->handle || reopen(guest, tail, error))
+        piece = read_piece(guest, farm_qga_try, tail->handle, error);
     /* A read whose answer was lost has still moved the handle on. */
     if (piece)
         tail->offset += (int64_t)g_bytes_get_size(piece);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "shard/image.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -103,6 +104,7 @@ static bool start_round(Running *running, GError **error)
         create_tail(running, &round->streams[0], ".out", error) &&
         (!command->errors_apart || create_tail(running, &round->streams[1], ".err", error)) &&
         guest->system->start(guest, &launch, &round->pid, error);
+    round->launch.pid = round->pid;
     running->answered_ms = running->wrapper_checked_ms = farm_now_ms();
     return started;
 }
@@ -220,8 +222,9 @@ static bool listen(Running *running, GError **error)
 /* Returns whether the shard must stop. */
 static bool rest(const Running *running, int64_t since_ms)
 {
+    int64_t longest_ms = MAX(running->guest->system->longest_poll_ms, LONGEST_POLL_MS);
     if (!running->has_more || running->is_silent)
-        g_usleep(CLAMP((farm_now_ms() - since_ms) / 16, SHORTEST_POLL_MS, LONGEST_POLL_MS) * 1000);
+        g_usleep(CLAMP((farm_now_ms() - since_ms) / 16, SHORTEST_POLL_MS, longest_ms) * 1000);
     return running->guest->progress->must_stop(running->guest->progress->user);
 }
 
@@ -432,6 +435,9 @@ bool farm_guest_run(FarmGuest *guest, const FarmGuestCommand *command, Farm__Res
     g_autoptr(GError) failure = NULL;
     if (!see_through(&running, result, remains, &failure))
         farm_guest_lose(guest, &failure);
+    /* Or the agent would give its result for a later wrapper: Windows soon uses an id again. */
+    if (running.round.pid && farm_image_is_windows(guest->image))
+        check_wrapper(&running);
     remains->wrote_files = !running.round.is_empty;
     if (command->scope == FARM_GUEST_UNIT) {
         guest->stale_base = g_strdup(running.round.base);

@@ -21,6 +21,7 @@ typedef struct {
     GStrv env;
     /* An earlier unit's, to be removed. The second may be NULL, or both. */
     const char *stale_base, *stale_out_folder;
+    int64_t pid; /* that `start` gave */
 } FarmGuestLaunch;
 
 /* Where to look for files. In both patterns '*' is the only wildcard, and they may match too much.
@@ -34,6 +35,7 @@ typedef struct {
     const char *usual_folder;
     char separator;
     const char *boot_id_path; /* of a file that differs after each boot; may be NULL */
+    int64_t longest_poll_ms;  /* 0: the usual */
 
     const char *const *tools; /* the text of each script that it installs; ends with NULL */
 
@@ -52,6 +54,9 @@ typedef struct {
                    GError **error);
     /* Returns without waiting for it. */
     bool (*reboot)(FarmGuest *guest, GError **error);
+    /* For a system whose agent cannot share a file with its writer, and else NULL. The next piece,
+     * as from farm_tail_read(). */
+    GBytes *(*read_growing)(FarmGuest *guest, const char *path, int64_t offset, GError **error);
 
     /* Adds the files and folders that it finds, through farm_guest_file_new(). */
     bool (*list)(FarmGuest *guest, const FarmGuestSearch *searches, size_t n_searches, bool follow,
@@ -63,7 +68,7 @@ typedef struct {
 
 #define FARM_GUEST_LAST_FILE "moved-in"
 
-extern const FarmGuestSystem farm_linux_guest;
+extern const FarmGuestSystem farm_linux_guest, farm_windows_guest;
 
 struct FarmGuest {
     const FarmGuestLink *link;
