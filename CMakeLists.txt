@@ -56,7 +56,7 @@ function(farm_embed)
     file(CONFIGURE OUTPUT generated/${path}.h CONTENT "static const char ${name}[] = \"${text}\";\n")
   endforeach()
 endfunction()
-farm_embed(agent/guest/*.sh)
+farm_embed(agent/guest/*.sh agent/guest/*.bat agent/guest/*.ps1)
 
 find_program(PROTOC_C protoc-c REQUIRED)
 add_custom_command(
