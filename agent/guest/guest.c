@@ -3,15 +3,16 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "shard/image.h"
 
 enum {
     FIRST_PING_MS = 5,
     LONGEST_PING_MS = 100,
 };
 
-static const FarmGuestSystem *system_of(const Farm__Image *image G_GNUC_UNUSED)
+static const FarmGuestSystem *system_of(const Farm__Image *image)
 {
-    return &farm_linux_guest;
+    return farm_image_is_windows(image) ? &farm_windows_guest : &farm_linux_guest;
 }
 
 char *farm_guest_tools_digest(const Farm__Image *image)
