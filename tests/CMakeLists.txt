@@ -15,3 +15,9 @@ foreach(source ${programs})
   target_link_libraries(${name} test_support simulator virtualization)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 endforeach()
+
+# Run by heavy/windows.bats, which builds windows/mingw itself.
+file(GLOB windows CONFIGURE_DEPENDS windows/*.c)
+add_executable(windows_guest ${windows})
+target_link_libraries(windows_guest test_support agent)
+set_target_properties(windows_guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
