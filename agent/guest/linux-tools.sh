@@ -28,7 +28,7 @@ find_transfer_disk() {
 
 # TIME
 tool_install() {
-    for program in cat chmod chown date find mkdir mount rm sleep stat sync tar; do
+    for program in cat chmod chown date dd find mkdir mount rm sleep stat sync tar; do
         command -v $program >/dev/null || fail "it lacks the program $program"
     done
     set_clock "$1"
@@ -52,7 +52,7 @@ tool_environment() {
     HOME=${entry##*:} USER=$user LOGNAME=$user PATH=$folder/bin:$PATH cat /proc/self/environ >"$2"
 }
 
-# TIME SEED USER
+# TIME SEED USER SIZE
 tool_move_in() {
     set_clock "$1"
     # Every clone has the same generator, and would go on with it for up to a minute.
@@ -62,7 +62,8 @@ tool_move_in() {
     case $? in 0 | 22 | 61) ;; *) fail "cannot reseed its random numbers" ;; esac
 
     find_transfer_disk
-    cd "$folder" && tar -xf "$disk" || exit
+    # BusyBox's tar would read on to the end of the disk.
+    cd "$folder" && dd if="$disk" bs=64k count=$((($4 + 65535) / 65536)) 2>/dev/null | tar -xf - || exit
     [ -e moved-in ] || fail "the archive did not arrive whole"
     [ ! "$3" ] || for tree in src in; do
         [ ! -e $tree ] || chown -Rh "$3:" $tree || exit

@@ -101,12 +101,13 @@ static bool flush(FarmGuest *guest, GError **error)
     return farm_qga_run(guest, WORDS(SHELL, "-c", "sync"), error);
 }
 
-static bool move_in(FarmGuest *guest, uint64_t size G_GNUC_UNUSED, GError **error)
+static bool move_in(FarmGuest *guest, uint64_t size, GError **error)
 {
     g_autofree char *first = farm_uuid_new(), *second = farm_uuid_new();
     g_autofree char *seed = g_strconcat(first, second, NULL);
     g_autofree char *now = time_now();
-    return run_tool(guest, WORDS("move_in", now, seed, guest->image->user), error);
+    g_autofree char *bytes = g_strdup_printf("%" PRIu64, size);
+    return run_tool(guest, WORDS("move_in", now, seed, guest->image->user, bytes), error);
 }
 
 /* ---- Commands ---- */

@@ -9,6 +9,14 @@ UNPRIVILEGED=()
 export UNPRIVILEGED
 
 setup() {
+    enter_scratch
+}
+
+teardown() {
+    leave_scratch
+}
+
+enter_scratch() {
     REPO=$(realpath "$BATS_TEST_DIRNAME/../..")
     # Every process of the test inherits this, which is how they are found.
     export SCRATCH=$BATS_TEST_TMPDIR
@@ -27,7 +35,7 @@ setup() {
     PATH=$SCRATCH/bin:$PATH
 }
 
-teardown() {
+leave_scratch() {
     local file
     for file in "$SCRATCH"/agent-*.pid "$SCRATCH"/*.pid; do
         [[ -e $file ]] && stop "$(basename "$file" .pid)"
@@ -65,7 +73,7 @@ processes_like() {
 }
 
 wait_until() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + ${PATIENCE:-60}))
     until "$@"; do
         ((SECONDS < deadline)) || { echo "never came true: $*" && return 1; }
         sleep 0.02
@@ -163,7 +171,7 @@ assert_json() {
 exits() {
     local expected=$1
     shift
-    run --separate-stderr timeout 120 "$@" 3>&-
+    run --separate-stderr timeout $((2 * ${PATIENCE:-60})) "$@" 3>&-
     ((status == expected)) || { echo "exit status $status, not $expected: $stderr" && false; }
 }
 
