@@ -264,7 +264,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
     agent.couriers = farm_couriers_new(
         &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
     agent.stock =
-        farm_stock_watch_new(options->config->vm->folder, options->host, on_stock, &agent);
+        farm_stock_watch_new(options->config->vm->folder, options->host->stock, on_stock, &agent);
     agent.spool = farm_spool_open(options->home, on_restored, &agent, &agent.fatal);
     farm_stash_list(options->home, options->host->slots, on_stash_found, &agent);
 

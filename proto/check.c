@@ -6,7 +6,7 @@
 
 enum {
     MAX_HOST_NAME_BYTES = 255,
-    MAX_STOCK_BYTES = 128 * 1024,
+    MAX_HOST_BYTES = 64 * 1024,
     MAX_RESULT_BYTES = 64 * 1024, /* with the shares of the largest batch */
     MAX_STAT_DIGESTS = 4096,
 };
@@ -89,7 +89,7 @@ static bool check_host(const Farm__Host *host, GError **error)
     rest.stock = NULL;
     return farm_name_check(host->name, error) &&
            require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
-           require_size(&rest, FARM_MAX_HOST_BYTES, "the text of the host's labels", error);
+           require_size(&rest, MAX_HOST_BYTES, "the text of the host's labels", error);
 }
 
 static bool check_opening(const Farm__ShardOpening *opening, GError **error)
@@ -147,7 +147,7 @@ static bool check_rules(const void *message, GError **error)
     if (IS(image_file))
         return check_image_file(message, error);
     if (IS(stock))
-        return require_size(message, MAX_STOCK_BYTES, "the list of the host's images", error);
+        return require_size(message, FARM_MAX_STOCK_BYTES, "the list of the host's images", error);
     if (IS(host))
         return check_host(message, error);
     if (IS(shard_opening))

@@ -4,12 +4,10 @@
 #include "agent/images/draft.h"
 #include "artifacts/entry.h"
 #include "base/workers.h"
-#include "proto/check.h"
 
 #include <string.h>
 
 enum {
-    MAX_STOCK_BYTES = 24 * 1024,
     FIELD_BYTES = 4, /* a tag and a length */
     LOOK_EVERY_MS = 2000,
 };
@@ -63,22 +61,12 @@ static void sort(void *items, size_t n_items, GCompareFunc compare)
         qsort(items, n_items, sizeof(void *), compare);
 }
 
-static size_t room_in(const Farm__Host *host)
-{
-    Farm__Host bare = *host;
-    bare.stock = NULL;
-    /* The coordinator adds the host's state. */
-    size_t taken = farm_message_size(&bare) + 4 * FIELD_BYTES;
-    return taken < FARM_MAX_HOST_BYTES ? MIN(FARM_MAX_HOST_BYTES - taken, MAX_STOCK_BYTES) : 0;
-}
-
-Farm__Stock *farm_stock_read(const char *folder, const Farm__Host *host)
+Farm__Stock *farm_stock_read(const char *folder)
 {
     g_autoptr(FarmCatalog) catalog = farm_catalog_read(folder);
     Farm__Stock *stock = farm_message_new(&farm__stock__descriptor);
-    size_t room = room_in(host);
-    /* Owned images come first: they decide where a job can run, and the rest only where it should.
-     */
+    size_t room = FARM_MAX_STOCK_BYTES;
+    /* Owned images come first: they decide where a job can run at all. */
     for (guint i = catalog->len; i-- > 0;) {
         const FarmItem *item = catalog->pdata[i];
         if (item->kind == FARM_ITEM_OWNED && item->image &&
@@ -101,7 +89,6 @@ Farm__Stock *farm_stock_read(const char *folder, const Farm__Host *host)
 
 struct FarmStockWatch {
     const char *folder;
-    const Farm__Host *host;
     FarmStockListener listener;
     void *user;
     FarmWorkers *thread;
@@ -114,7 +101,7 @@ struct FarmStockWatch {
 static void read_stock(void *job)
 {
     FarmStockWatch *watch = job;
-    watch->found = farm_stock_read(watch->folder, watch->host);
+    watch->found = farm_stock_read(watch->folder);
 }
 
 static void report_stock(void *job)
@@ -155,17 +142,17 @@ static void sweep_drafts(void *watch)
     farm_drafts_sweep(((FarmStockWatch *)watch)->folder);
 }
 
-FarmStockWatch *farm_stock_watch_new(const char *folder, const Farm__Host *host,
+FarmStockWatch *farm_stock_watch_new(const char *folder, const Farm__Stock *known,
                                      FarmStockListener listener, void *user)
 {
     FarmStockWatch *watch = g_new(FarmStockWatch, 1);
     *watch = (FarmStockWatch){.folder = folder,
-                              .host = host,
+
                               .listener = listener,
                               .user = user,
                               .thread = farm_workers_new(1),
                               .timer = g_timeout_add(LOOK_EVERY_MS, on_timer, watch),
-                              .reported = farm_message_pack(host->stock)};
+                              .reported = farm_message_pack(known)};
     farm_workers_run(watch->thread, sweep_drafts, NULL, watch);
     return watch;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# desk-agent's commands for images and its doctor. Nothing here boots a guest.
+# desk-agent's commands for images and its doctor.
 # shellcheck disable=SC2154 # bats sets $stderr
 load helpers
 
@@ -75,6 +75,20 @@ config() {
     job_file <<<'jobs: {t: {run: "true"}}'
     exits 0 farm run
     assert_equal "$(find "$FARM_HOME/images" -mindepth 2)" ""
+}
+
+@test "Ctrl-C stops image warm, and leaves no state" {
+    needs qemu-system-x86_64
+    needs qemu-img
+    refused "this host owns no image 'dud'" desk-agent image warm dud
+    truncate -s 1M disk
+    exits 0 desk-agent image add dud disk --memory 64M
+    start warm desk-agent image warm dud
+    wait_until compgen -G "$FARM_HOME/images/drafts/*/entry"
+    refused "'dud' is in use" desk-agent image rm dud
+    stop warm INT
+    assert_equal "$status" 130
+    assert_equal "$(find "$FARM_HOME"/images/{drafts,warm,runs} -mindepth 1)" ""
 }
 
 @test "a full disk is named, and leaves no half image" {

@@ -272,8 +272,7 @@ static void keep_stock(const Farm__Stock *stock, void *kept)
 static void test_the_stock(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Shelf) shelf = shelf_new(FILES, "ok");
-    g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
-    host->stock = farm_stock_read(shelf->settings->folder, host);
+    g_autoptr(Farm__Stock) known = farm_stock_read(shelf->settings->folder);
     shelf_add(shelf, "mine", "a");
     g_autoptr(FarmGolden) owned = shelf_get_owned(shelf, "mine"), cached = shelf_get(shelf, "b");
     farm_pin_free(shelf_warm(shelf, owned, "tcg"));
@@ -281,7 +280,8 @@ static void test_the_stock(void **state G_GNUC_UNUSED)
     farm_pin_free(shelf_warm(shelf, cached, "kvm"));
 
     g_autoptr(Farm__Stock) stock = NULL;
-    FarmStockWatch *watch = farm_stock_watch_new(shelf->settings->folder, host, keep_stock, &stock);
+    FarmStockWatch *watch =
+        farm_stock_watch_new(shelf->settings->folder, known, keep_stock, &stock);
     while (!stock)
         g_main_context_iteration(NULL, TRUE);
     farm_stock_watch_free(watch);
@@ -294,18 +294,15 @@ static void test_the_stock(void **state G_GNUC_UNUSED)
     assert_int_equal(stock->owned[0]->memory_mib, FARM_DEFAULT_MEMORY_MIB);
 }
 
-static void test_a_large_stock_fits_its_host(void **state G_GNUC_UNUSED)
+static void test_a_large_stock_is_cut(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Shelf) shelf = shelf_new(FILES, "ok");
     shelf_add(shelf, "mine", "a");
-    run_script(shelf->folder, "cd images/files; mkdir $(seq -f %064g 1500)");
-    g_autoptr(Farm__Host) host = farm_message_new(&farm__host__descriptor);
-    host->name = g_strdup("h");
-    FARM_MESSAGE_APPEND(host, secrets, g_strnfill(60 * 1024, 'A'));
-    host->stock = farm_stock_read(shelf->settings->folder, host);
-    assert_true(farm_message_check(host, NULL));
-    assert_int_equal(host->stock->n_owned, 1);
-    assert_true(host->stock->n_files > 50);
+    run_script(shelf->folder, "cd images/files; mkdir $(seq -f %064g 2500)");
+    g_autoptr(Farm__Stock) stock = farm_stock_read(shelf->settings->folder);
+    assert_true(farm_message_check(stock, NULL));
+    assert_int_equal(stock->n_owned, 1);
+    assert_true(stock->n_files > 1000);
 }
 
 int main(void)
@@ -325,7 +322,7 @@ int main(void)
         cmocka_unit_test(test_a_later_record_is_left_untouched),
         cmocka_unit_test(test_processes_that_evict_each_other),
         cmocka_unit_test(test_the_stock),
-        cmocka_unit_test(test_a_large_stock_fits_its_host),
+        cmocka_unit_test(test_a_large_stock_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
