@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # desk-agent's commands for images and its doctor.
-# shellcheck disable=SC2154 # bats sets $stderr
-load helpers
+source "$BATS_TEST_DIRNAME/helpers.bash"
 
 config() {
     mkdir -p "$XDG_CONFIG_HOME/desk-agent"
@@ -43,6 +42,45 @@ config() {
     open_gate vm
     finish vm
     exits 0 desk-agent image rm mine
+}
+
+owns() {
+    [[ $(farm hosts --json | jq -r '[.. | .owned_images? // empty | .[].name] | join(" ")') == "$1" ]]
+}
+
+@test "a running agent tells what is added and removed, and tells a new coordinator again" {
+    echo disk >disk
+    local on_host=(env FARM_HOME="$SCRATCH/agent-a" desk-agent)
+    exits 0 "${on_host[@]}" image add first disk
+    start_coordinator
+    start_agent a
+    owns first
+    exits 0 "${on_host[@]}" image add second disk
+    wait_until owns "first second"
+    stop coordinator
+    exits 0 "${on_host[@]}" image rm first
+    start_coordinator
+    wait_until owns second
+}
+
+@test "a disk that a job built, or that was sent, is checked like any other" {
+    needs qemu-system-x86_64
+    needs qemu-img
+    job_file <<'EOF'
+images:
+  built: {disk: {job: build, artifact: disk}, memory: 64M}
+  absent: {disk: {job: build, artifact: dsk}, memory: 64M}
+  sent: {disk: {path: disk.gz}, memory: 64M}
+jobs:
+  build: {run: 'qemu-img create -q -f qcow2 -u -b base -F raw "$FARM_OUT/disk" 1M'}
+  vm: {matrix: {i: [built, absent, sent]}, image: $i, run: "true"}
+EOF
+    echo disk | gzip >disk.gz
+    exits 2 farm run --json
+    assert_verdicts "build=pass vm=error vm=error vm=error"
+    assert_contains "$output" "(disk of the job build): it is a qcow2 that names a backing file"
+    assert_contains "$output" "but that job left only disk"
+    assert_contains "$output" "(disk.gz): it is compressed with gzip"
 }
 
 @test "image add refuses mistakes and leaves nothing" {
