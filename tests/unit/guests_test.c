@@ -172,16 +172,19 @@ static void test_only_one_of_many_cold_hosts_is_warmed_for_little_work(void **st
     assert_int_equal(first->n_cold_setups + second->n_cold_setups + later->n_cold_setups, 1);
 }
 
-/* The second run would neither spread with a setup of 101 s, nor stay with a cold start of 60 s. */
+/* With a setup of over 20 s the pair would share a shard, and with the cold start that is assumed
+ * the long run would spread to the new host. */
 static void test_the_cold_start_is_learned_apart_from_the_setup(void **state)
 {
     Sim *sim = *state;
     add_vm_host(sim, 2, NULL);
     sim_add_host(sim, (SimHostSpec){.slots = 2, .memory_mib = 4096, .joins_at_ms = 5 * MINUTE});
     with_units(add_job(sim, IN(SLOW)), 1, 10 * SECOND);
+    SimCell *pair = weighed(with_units(add_job_at(sim, 3 * MINUTE, IN(SLOW)), 2, 10 * SECOND));
     SimCell *again = weighed(with_units(add_job_at(sim, 6 * MINUTE, IN(SLOW)), 18, 10 * SECOND));
     sim_inject(sim, (SimFault){SIM_RESTART, 4 * MINUTE, .for_ms = SECOND});
     assert_true(sim_finish(sim));
+    assert_int_equal(pair->setup.n_started, 2);
     assert_int_equal(again->n_cold_setups, 0);
     assert_int_equal(again->setup.n_started, 2);
     assert_in_range(again->run->makespan_ms, 91 * SECOND, 92 * SECOND);
