@@ -129,6 +129,7 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
     if (!farm_option_number("--slots", options->slots, 1, FARM_MAX_SLOTS, &host->slots, error) ||
         !add_labels(host, file, options->labels, error) || !farm_message_check(host, error))
         return NULL;
+    file->vm->memory_mib = host->memory_mib;
     host->stock = farm_stock_read(file->vm->folder);
     if (config)
         *config = g_steal_pointer(&file);

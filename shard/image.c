@@ -51,9 +51,9 @@ bool farm_image_file_check(const Farm__ImageFile *file, const char *key, GError 
                          "'%s' must be one of {url, sha256}, {path} and {job, artifact}", key);
     if (is_fetched && !is_web_address(file->url))
         return farm_fail(error, FARM_ERROR_INPUT,
-                         "the url of '%s' must be an http:// or https:// address, not '%s'; a file "
+                         "the url of '%s' must be an http:// or https:// address; a file "
                          "on this machine is {path: FILE}",
-                         key, file->url);
+                         key);
     if (is_fetched && !farm_is_digest(file->sha256))
         return farm_fail(error, FARM_ERROR_INPUT,
                          "the url of '%s' needs a 'sha256' of 64 hex digits, as sha256sum prints",

@@ -34,9 +34,13 @@ bool farm_fail_libvirt(GError **error, const char *what);
 /* The embedded driver's own folder, or NULL if the URI is a daemon's. */
 char *farm_libvirt_root(const char *uri);
 
-/* leftovers.c */
+/* run_folder.c */
 /* Makes the folder under a new name, and returns its lock. */
 int farm_run_folder_make(const char *images_folder, char **name, char **folder, GError **error);
 bool farm_run_folder_note_uri(const char *folder, const char *uri, GError **error);
+/* Waits until the VM fits beside the others of its image folder. The scheduler sees to that too,
+ * but knows nothing of other agents, or of VMs that it has given up and that are still stopping. */
+bool farm_run_folder_take_memory(const char *folder, uint64_t mib, uint64_t limit_mib,
+                                 const FarmProgress *progress, GError **error);
 /* Ends the VM, and removes all of it. `connection` is to the noted URI, or NULL. */
 bool farm_run_folder_clear(const char *folder, virConnectPtr connection, GError **error);

@@ -221,7 +221,12 @@ static bool get_warm(FarmVm *vm, Farm__Result *setup, GError **error)
         !(vm->hypervisor = farm_hypervisor_open(order->settings, order->progress, error)))
         return false;
 
+    /* A wait for memory is no part of what the next start will take, so it counts as warming. */
     began_us = g_get_monotonic_time();
+    if (!farm_run_folder_take_memory(vm->hypervisor->folder,
+                                     vm->golden->image->memory_mib + FARM_EMULATOR_MEMORY_MIB,
+                                     order->settings->memory_mib, order->progress, error))
+        return false;
     g_autofree char *variant = describe_variant(vm);
     vm->warm = farm_images_get_warm(vm->images, vm->golden, variant, make_warm, vm, order->progress,
                                     error);

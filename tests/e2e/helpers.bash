@@ -35,11 +35,16 @@ enter_scratch() {
     PATH=$SCRATCH/bin:$PATH
 }
 
-leave_scratch() {
+stop_everything() {
     local file
     for file in "$SCRATCH"/agent-*.pid "$SCRATCH"/*.pid; do
         [[ -e $file ]] && stop "$(basename "$file" .pid)"
     done
+    return 0
+}
+
+leave_scratch() {
+    stop_everything
     if ! wait_until no_process_is_left; then
         ps -o pid,stat,args -p "$(processes | paste -sd,)"
         processes | xargs kill -KILL

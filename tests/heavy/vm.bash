@@ -18,8 +18,15 @@ setup() {
     use_images "$BATS_FILE_TMPDIR/images"
 }
 
-# Fails if a VM or its files are left.
 teardown() {
+    leave_vms
+}
+
+# Fails if a VM or its files are left.
+leave_vms() {
+    stop_everything
+    # libvirt's daemons wait a while for more clients.
+    processes_like '^[^ ]*(libvirtd|virtqemud|virtlogd)' | xargs -r kill
     leave_scratch
     [[ -z ${IMAGES-} ]] || nothing_is_left || {
         pgrep -af "$IMAGES" | cut -c -200
@@ -42,7 +49,7 @@ use_images() {
 add_image() {
     desk-agent image add "$1" "$GUESTS/arm64/disk.qcow2" --kernel "$GUESTS/arm64/vmlinuz" \
         --initrd "$GUESTS/arm64/initrd.img" --cmdline "console=ttyAMA0 quiet" --arch arm64 \
-        --memory 256M "${@:2}" 2>/dev/null
+        --memory 256M "${@:2}" >/dev/null
 }
 
 # The same, unless an earlier test of the file has done it.

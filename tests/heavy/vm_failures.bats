@@ -153,7 +153,7 @@ EOF
     exits 2 unshare --map-root-user --mount bash -c '
         mount -t tmpfs -o size=330m small "$SCRATCH/small" && mkdir "$IMAGES" &&
             ln -s "$BATS_FILE_TMPDIR/qemu" "$IMAGES/qemu" && add_image tiny &&
-            farm run --json
+            unshare --map-user=1000 --map-group=1000 farm run --json
         status=$?
         ls "$IMAGES/runs" >&2
         exit $status'

@@ -14,10 +14,12 @@
 #include <unistd.h>
 
 #define URI_FILE "libvirt"
+#define MEMORY_FILE "memory"
 
 enum {
     KILL_PATIENCE_MS = 10 * 1000,
     KILL_ROUND_US = 10 * 1000,
+    MEMORY_RETRY_MS = 200,
 };
 
 static char *runs_path(const char *images_folder)
@@ -48,10 +50,59 @@ int farm_run_folder_make(const char *images_folder, char **name, char **folder, 
     return lock;
 }
 
+static bool write_note(const char *folder, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+/* NULL if there is none. */
+static char *read_note(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
 bool farm_run_folder_note_uri(const char *folder, const char *uri, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, URI_FILE, NULL);
-    return g_file_set_contents_full(path, uri, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+    return write_note(folder, URI_FILE, uri, error);
+}
+
+static uint64_t memory_in_use_mib(const char *runs)
+{
+    uint64_t sum_mib = 0;
+    g_autoptr(GDir) listing = g_dir_open(runs, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *folder = g_build_filename(runs, name, NULL);
+        g_autofree char *mib = read_note(folder, MEMORY_FILE);
+        /* One that nobody holds is about to be swept, or never will be. */
+        g_auto(FarmFd) abandoned = mib ? lock_folder(folder, LOCK_SH | LOCK_NB) : -1;
+        sum_mib += mib && abandoned < 0 ? g_ascii_strtoull(mib, NULL, 10) : 0;
+    }
+    return sum_mib;
+}
+
+bool farm_run_folder_take_memory(const char *folder, uint64_t mib, uint64_t limit_mib,
+                                 const FarmProgress *progress, GError **error)
+{
+    g_autofree char *runs = g_path_get_dirname(folder);
+    g_autofree char *text = g_strdup_printf("%" PRIu64, mib);
+    for (bool has_said = false;; has_said = true) {
+        g_auto(FarmFd) guard = lock_folder(runs, LOCK_EX);
+        uint64_t used_mib = memory_in_use_mib(runs);
+        if (used_mib == 0 || used_mib + mib <= limit_mib)
+            return write_note(folder, MEMORY_FILE, text, error);
+        farm_close(&guard);
+        if (!has_said)
+            farm_progress_say(progress,
+                              "waiting for other VMs, which have %" PRIu64 " of the host's %" PRIu64
+                              " MiB",
+                              used_mib, limit_mib);
+        if (!farm_progress_pause(progress, MEMORY_RETRY_MS, error))
+            return false;
+    }
 }
 
 static bool is_qemu_of(const char *pid, const char *root)
@@ -105,10 +156,9 @@ static bool destroy_at(const char *uri, const char *name, GError **error)
 bool farm_run_folder_clear(const char *folder, virConnectPtr connection, GError **error)
 {
     g_autofree char *name = g_path_get_basename(folder);
-    g_autofree char *path = g_build_filename(folder, URI_FILE, NULL);
-    g_autofree char *uri = NULL;
+    g_autofree char *uri = read_note(folder, URI_FILE);
     bool is_gone = true;
-    if (g_file_get_contents(path, &uri, NULL, NULL) && *uri) {
+    if (uri && *uri) {
         g_autofree char *root = farm_libvirt_root(uri);
         if (root)
             is_gone = !g_str_has_suffix(root, name) || kill_embedded(root, error);
