@@ -15,3 +15,7 @@ foreach(source ${programs})
   target_link_libraries(${name} test_support simulator virtualization)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 endforeach()
+
+add_executable(bare_restore peers/bare_restore.c)
+target_link_libraries(bare_restore agent virtualization)
+set_target_properties(bare_restore PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)

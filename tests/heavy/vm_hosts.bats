@@ -30,10 +30,10 @@ is_gone() {
     job_file <<<"$STAYING_JOB"
     start_coordinator
     start_agent a
-    farm submit --detach
 
     local stage vm folder
     for stage in booting provisioning running; do
+        farm submit --detach
         case $stage in
         booting) wait_until vms_are 1 ;;
         provisioning) prints provisioning t --setup ;;
@@ -47,6 +47,7 @@ is_gone() {
         wait_until is_gone "$vm"
         wait_until test ! -e "$IMAGES/runs/$folder"
         [[ ! -e /tmp/$folder ]]
+        [[ $stage == running ]] || farm cancel last
     done
     exits 0 farm wait last --json
     assert_json '.units[0].attempts' 2
