@@ -13,8 +13,15 @@ fail() {
     exit 1
 }
 
-set_clock() {
-    date -s "@$1" >/dev/null 2>&1 || date -s "@${1%.*}" >/dev/null || fail "cannot set the clock"
+# Every clone has the same random numbers, and would go on with them for up to a minute.
+wake() {
+    "$folder/waker" >/dev/urandom
+    # Either the kernel is too old to need reseeding (22), or it has no seed yet to replace (61).
+    case $? in
+    0 | 22 | 61) ;;
+    126) fail "no program can run in $folder; give the image another \`folder\`" ;;
+    *) fail "cannot set its clock and reseed its random numbers" ;;
+    esac
 }
 
 find_transfer_disk() {
@@ -26,15 +33,15 @@ find_transfer_disk() {
     fail "it does not see farm's virtio disk; it needs the virtio_blk driver and /sys"
 }
 
-# TIME
 tool_install() {
-    for program in cat chmod chown date dd find mkdir mount rm sleep stat sync tar; do
+    for program in cat chmod chown dd find mkdir mount rm sleep stat sync tar; do
         command -v $program >/dev/null || fail "it lacks the program $program"
     done
-    set_clock "$1"
     find_transfer_disk
-    chmod 755 "$folder" "$folder/bin" "$folder/bin/farm-reboot" "$folder/reseed" || exit
-    [ -x "$folder/reseed" ] || fail "no program can run in $folder; give the image another \`folder\`"
+    chmod 755 "$folder" "$folder/bin" "$folder/bin/farm-reboot" "$folder/waker" || exit
+    wake
+    # This also loads tar into the memory of the warm state.
+    case $(tar --version 2>&1) in *"GNU tar"*) : >"$folder/has-gnu-tar" ;; *) rm -f "$folder/has-gnu-tar" ;; esac
     [ -d $groups ] || { mkdir -p "${groups%/*}" && mount -t cgroup2 farm "${groups%/*}"; } ||
         fail "its kernel lacks cgroup2"
     mkdir -p $groups/wrappers $groups/unit $groups/setup $groups/provision
@@ -52,21 +59,20 @@ tool_environment() {
     HOME=${entry##*:} USER=$user LOGNAME=$user PATH=$folder/bin:$PATH cat /proc/self/environ >"$2"
 }
 
-# TIME SEED USER SIZE
+# USER SIZE
 tool_move_in() {
-    set_clock "$1"
-    # Every clone has the same generator, and would go on with it for up to a minute.
-    echo "$2" >/dev/urandom
-    "$folder/reseed" </dev/urandom
-    # Either the kernel is too old to need this (22), or it has no seed yet to replace (61).
-    case $? in 0 | 22 | 61) ;; *) fail "cannot reseed its random numbers" ;; esac
-
+    wake
     find_transfer_disk
-    # BusyBox's tar would read on to the end of the disk.
-    cd "$folder" && dd if="$disk" bs=64k count=$((($4 + 65535) / 65536)) 2>/dev/null | tar -xf - || exit
+    cd "$folder" || exit
+    if [ -e has-gnu-tar ]; then
+        tar -b 512 -xf "$disk"
+    else
+        # BusyBox's would read on to the end of the disk.
+        dd if="$disk" bs=64k count=$((($2 + 65535) / 65536)) 2>/dev/null | tar -xf -
+    fi || exit
     [ -e moved-in ] || fail "the archive did not arrive whole"
-    [ ! "$3" ] || for tree in src in; do
-        [ ! -e $tree ] || chown -Rh "$3:" $tree || exit
+    [ ! "$1" ] || for tree in src in; do
+        [ ! -e $tree ] || chown -Rh "$1:" $tree || exit
     done
 }
 
@@ -96,7 +102,8 @@ tool_signal() {
 
 enter() {
     echo 0 >"$groups/$group/cgroup.procs" || exit
-    [ "$user" ] || exec sh "$base.sh"
+    # shellcheck source=/dev/null
+    [ "$user" ] || . "$base.sh"
     # Or else the user could not open /dev/stdout.
     chown "$user:" /proc/self/fd/1 /proc/self/fd/2 "$out" || exit
     # BusyBox's setpriv cannot change the user, and any other su ends its child on a signal.
@@ -139,7 +146,7 @@ tool_run() {
     else
         attend 2>&1 | keep out
     fi
-    [ "$group" != unit ] || (tool_signal unit KILL) || exit
+    [ "$group" != unit ] || tool_signal unit KILL
 
     for file in "$out"/* "$out"/.[!.]* "$out"/..?*; do
         [ -e "$file" ] || [ -L "$file" ] || continue

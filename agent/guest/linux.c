@@ -4,7 +4,7 @@
 
 #include "agent/guest/linux-reboot.sh.h"
 #include "agent/guest/linux-tools.sh.h"
-#include "agent/guest/reseed.h"
+#include "agent/guest/waker.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -51,10 +51,10 @@ static bool put(FarmGuest *guest, const char *name, const void *data, size_t siz
     return farm_qga_write_file(guest, path, data, size, error);
 }
 
-static char *time_now(void)
+static bool put_waker(FarmGuest *guest, GError **error)
 {
-    int64_t us = g_get_real_time();
-    return g_strdup_printf("%" PRId64 ".%06d", us / G_USEC_PER_SEC, (int)(us % G_USEC_PER_SEC));
+    g_autoptr(GBytes) waker = farm_waker_new(guest->image->arch);
+    return put(guest, "waker", g_bytes_get_data(waker, NULL), g_bytes_get_size(waker), error);
 }
 
 static void append_word(GString *script, const char *word)
@@ -68,14 +68,10 @@ static void append_word(GString *script, const char *word)
 static bool install(FarmGuest *guest, GError **error)
 {
     g_autofree char *bin = farm_guest_path(guest, "bin");
-    g_autoptr(GBytes) reseed = farm_reseed_program(guest->image->arch);
-    if (!farm_qga_run(guest, WORDS(SHELL, "-c", "umask 022 && mkdir -p \"$0\"", bin), error) ||
-        !put(guest, "tools", linux_tools_sh, strlen(linux_tools_sh), error) ||
-        !put(guest, "bin/farm-reboot", linux_reboot_sh, strlen(linux_reboot_sh), error) ||
-        !put(guest, "reseed", g_bytes_get_data(reseed, NULL), g_bytes_get_size(reseed), error))
-        return false;
-    g_autofree char *now = time_now();
-    return run_tool(guest, WORDS("install", now), error);
+    return farm_qga_run(guest, WORDS(SHELL, "-c", "umask 022 && mkdir -p \"$0\"", bin), error) &&
+           put(guest, "tools", linux_tools_sh, strlen(linux_tools_sh), error) &&
+           put(guest, "bin/farm-reboot", linux_reboot_sh, strlen(linux_reboot_sh), error) &&
+           put_waker(guest, error) && run_tool(guest, WORDS("install"), error);
 }
 
 static GStrv read_environment(FarmGuest *guest, const char *user, GError **error)
@@ -103,11 +99,9 @@ static bool flush(FarmGuest *guest, GError **error)
 
 static bool move_in(FarmGuest *guest, uint64_t size, GError **error)
 {
-    g_autofree char *first = farm_uuid_new(), *second = farm_uuid_new();
-    g_autofree char *seed = g_strconcat(first, second, NULL);
-    g_autofree char *now = time_now();
     g_autofree char *bytes = g_strdup_printf("%" PRIu64, size);
-    return run_tool(guest, WORDS("move_in", now, seed, guest->image->user, bytes), error);
+    return put_waker(guest, error) &&
+           run_tool(guest, WORDS("move_in", guest->image->user, bytes), error);
 }
 
 /* ---- Commands ---- */

@@ -11,6 +11,8 @@ enum {
     /* The agent hangs on a request of 192 KiB, and libvirt drops a reply of a few MiB. */
     WRITE_BYTES = 48 * 1024,
     READ_BYTES = 512 * 1024,
+    /* The agent clears a buffer of the size that is asked for, which is slow under emulation. */
+    FIRST_READ_BYTES = 16 * 1024,
     LARGEST_TEXT_BYTES = 256 * 1024 * 1024,
 
     TRY_S = 3,
@@ -19,9 +21,17 @@ enum {
     /* A tool may still finish this long after the order to stop, so that a stop can use tools. */
     TOOL_GRACE_MS = 10 * 1000,
     SHORTEST_POLL_MS = 2,
-    LONGEST_POLL_MS = 100,
+    LONGEST_POLL_MS = 200,
+    RESTS_PER_ANSWER = 12,
     TOOL_MESSAGE_BYTES = 1024,
 };
+
+void farm_qga_rest(const FarmGuest *guest, int64_t since_ms)
+{
+    int64_t longest_ms = LONGEST_POLL_MS;
+    int64_t us = MAX((farm_now_ms() - since_ms) * 1000 / 16, guest->quickest_us * RESTS_PER_ANSWER);
+    g_usleep(CLAMP(us, SHORTEST_POLL_MS * 1000L, longest_ms * 1000));
+}
 
 static json_t *exchange(FarmGuest *guest, const char *command, json_t *arguments, int timeout_s,
                         GError **error)
@@ -32,7 +42,10 @@ static json_t *exchange(FarmGuest *guest, const char *command, json_t *arguments
         return NULL;
     }
     g_autofree char *text = json_dumps(request, JSON_COMPACT);
+    int64_t asked_us = g_get_monotonic_time();
     g_autofree char *answer = guest->link->ask(guest->link->machine, text, timeout_s, error);
+    int64_t took_us = g_get_monotonic_time() - asked_us;
+    guest->quickest_us = guest->quickest_us ? MIN(guest->quickest_us, took_us) : took_us;
     g_autoptr(json_t) reply = answer ? json_loads(answer, 0, NULL) : NULL;
     json_t *value = json_object_get(reply, "return");
     if (answer && !value)
@@ -89,11 +102,10 @@ static GBytes *decode(const json_t *object, const char *key)
     return g_bytes_new_take(data, size);
 }
 
-static GBytes *read_piece(FarmGuest *guest, Asking ask, int64_t handle, GError **error)
+static GBytes *read_piece(FarmGuest *guest, Asking ask, int64_t handle, int size, GError **error)
 {
     g_autoptr(json_t) piece =
-        ask(guest, "guest-file-read", json_pack("{sI si}", "handle", handle, "count", READ_BYTES),
-            error);
+        ask(guest, "guest-file-read", json_pack("{sI si}", "handle", handle, "count", size), error);
     return piece ? decode(piece, "buf-b64") : NULL;
 }
 
@@ -157,7 +169,7 @@ bool farm_qga_send_file(FarmGuest *guest, const char *host_path, uint64_t size, 
 static bool read_pieces(FarmGuest *guest, int64_t handle, FarmSink sink, void *user, GError **error)
 {
     while (true) {
-        g_autoptr(GBytes) piece = read_piece(guest, farm_qga_ask, handle, error);
+        g_autoptr(GBytes) piece = read_piece(guest, farm_qga_ask, handle, READ_BYTES, error);
         if (!piece || g_bytes_get_size(piece) == 0)
             return piece != NULL;
         if (!sink(g_bytes_get_data(piece, NULL), g_bytes_get_size(piece), user, error))
@@ -209,8 +221,10 @@ static bool reopen(FarmGuest *guest, FarmTail *tail, GError **error)
 GBytes *farm_tail_read(FarmGuest *guest, FarmTail *tail, GError **error)
 {
     GBytes *piece = tail->handle || reopen(guest, tail, error)
-                        ? read_piece(guest, farm_qga_try, tail->handle, error)
+                        ? read_piece(guest, farm_qga_try, tail->handle,
+                                     tail->is_behind ? READ_BYTES : FIRST_READ_BYTES, error)
                         : NULL;
+    tail->is_behind = piece && g_bytes_get_size(piece) >= FIRST_READ_BYTES;
     /* A read whose answer was lost has still moved the handle on. */
     if (piece)
         tail->offset += (int64_t)g_bytes_get_size(piece);
@@ -268,7 +282,7 @@ bool farm_qga_run(FarmGuest *guest, const char *const *argv, GError **error)
         return false;
     bool must_stop = false;
     for (int64_t now_ms; (now_ms = farm_now_ms()) < deadline_ms;) {
-        g_usleep(CLAMP((now_ms - started_ms) / 8, SHORTEST_POLL_MS, LONGEST_POLL_MS) * 1000);
+        farm_qga_rest(guest, started_ms);
         g_autoptr(json_t) status =
             farm_qga_ask(guest, "guest-exec-status", json_pack("{sI}", "pid", pid), error);
         if (!status)

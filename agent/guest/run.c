@@ -12,8 +12,6 @@
 #include <string.h>
 
 enum {
-    SHORTEST_POLL_MS = 5,
-    LONGEST_POLL_MS = 200, /* each poll costs the guest some time */
     WRAPPER_CHECK_MS = 1000,
     /* Output that is still on its way is taken to have ended after this much silence. */
     QUIET_MS = 1000,
@@ -221,7 +219,7 @@ static bool listen(Running *running, GError **error)
 static bool rest(const Running *running, int64_t since_ms)
 {
     if (!running->has_more || running->is_silent)
-        g_usleep(CLAMP((farm_now_ms() - since_ms) / 16, SHORTEST_POLL_MS, LONGEST_POLL_MS) * 1000);
+        farm_qga_rest(running->guest, since_ms);
     return running->guest->progress->must_stop(running->guest->progress->user);
 }
 

@@ -71,7 +71,8 @@ struct FarmGuest {
     const FarmProgress *progress;
     const FarmGuestSystem *system;
     const char *folder;
-    unsigned resets; /* as of the boot that we know */
+    unsigned resets;     /* as of the boot that we know */
+    int64_t quickest_us; /* of the agent's answers */
     GError *loss;
     char *stale_base, *stale_out_folder;
 };
@@ -92,6 +93,10 @@ bool farm_archive_write(const FarmGuest *guest, const FarmBlobs *blobs, const Fa
 bool farm_archive_extract(const char *path, const char *folder, bool allow_links, GError **error);
 
 /* qga.c: the guest agent's commands. Silence loses the guest, except where it says otherwise. */
+
+/* Sleeps between two polls for something that began at `since_ms`. Each answer takes the guest's
+ * time from its work, so a slow guest is asked less often. */
+void farm_qga_rest(const FarmGuest *guest, int64_t since_ms);
 
 /* Takes `arguments`, which may be NULL, and returns what the agent does. */
 json_t *farm_qga_ask(FarmGuest *guest, const char *command, json_t *arguments, GError **error);
@@ -114,6 +119,7 @@ typedef struct {
     char *path;     /* owned */
     int64_t handle; /* 0: not open */
     int64_t offset;
+    bool is_behind;
 } FarmTail;
 /* Makes the file, empty. */
 bool farm_tail_create(FarmGuest *guest, FarmTail *tail, GError **error);

@@ -3,7 +3,7 @@
  * clock, reseed it, upload a small workspace and run one command. It boots and saves the amd64
  * guest, prints "ready", and then prints the seconds of one such start for each line of its input.
  */
-#include "agent/guest/reseed.h"
+#include "agent/guest/waker.h"
 
 #include <jansson.h>
 #include <libvirt/libvirt-qemu.h>
@@ -119,7 +119,7 @@ static void make_warm(const char *guest, const char *disk, const char *saved)
 {
     g_autofree char *golden = g_build_filename(guest, "disk.qcow2", NULL);
     g_autofree char *xml = describe(guest, disk);
-    g_autoptr(GBytes) reseed = farm_reseed_program("x86_64");
+    g_autoptr(GBytes) reseed = farm_waker_new("x86_64");
     make_overlay(golden, disk);
     virDomainPtr domain = virDomainCreateXML(connection, xml, 0);
     require(domain != NULL, "the boot");
@@ -138,9 +138,7 @@ static double time_start(const char *xml, const char *saved, GBytes *workspace)
     virDomainPtr domain = virDomainLookupByName(connection, "bare");
     await_agent(domain);
     require(virDomainSetTime(domain, g_get_real_time() / G_USEC_PER_SEC, 0, 0) == 0, "the clock");
-    g_autofree char *reseed =
-        g_strdup_printf("echo %u >/dev/urandom && exec /reseed </dev/urandom", g_random_int());
-    run(domain, reseed);
+    run(domain, "exec /reseed >/dev/urandom");
     upload(domain, "/workspace.tar", workspace);
     run(domain, "exec tar -xf /workspace.tar -C /var/tmp");
     run(domain, "true");
