@@ -16,6 +16,10 @@ foreach(source ${programs})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 endforeach()
 
+add_executable(bare_restore peers/bare_restore.c)
+target_link_libraries(bare_restore agent virtualization)
+set_target_properties(bare_restore PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+
 # Run by heavy/windows.bats, which builds windows/mingw itself.
 file(GLOB windows CONFIGURE_DEPENDS windows/*.c)
 add_executable(windows_guest ${windows})

@@ -13,8 +13,6 @@
 #include <string.h>
 
 enum {
-    SHORTEST_POLL_MS = 5,
-    LONGEST_POLL_MS = 200, /* each poll costs the guest some time */
     WRAPPER_CHECK_MS = 1000,
     /* Output that is still on its way is taken to have ended after this much silence. */
     QUIET_MS = 1000,
@@ -222,9 +220,8 @@ static bool listen(Running *running, GError **error)
 /* Returns whether the shard must stop. */
 static bool rest(const Running *running, int64_t since_ms)
 {
-    int64_t longest_ms = MAX(running->guest->system->longest_poll_ms, LONGEST_POLL_MS);
     if (!running->has_more || running->is_silent)
-        g_usleep(CLAMP((farm_now_ms() - since_ms) / 16, SHORTEST_POLL_MS, longest_ms) * 1000);
+        farm_qga_rest(running->guest, since_ms);
     return running->guest->progress->must_stop(running->guest->progress->user);
 }
 
