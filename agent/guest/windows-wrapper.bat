@@ -38,6 +38,7 @@ if errorlevel 1 goto no_workspace
 setlocal DisableDelayedExpansion
 set FARM_SHELL=
 call :find_{SHELL}
+if not defined FARM_SHELL goto no_shell
 if not exist "%FARM_SHELL%" goto no_shell
 >>{BASE}.status echo started
 "%FARM_SHELL%" {SHELL_ARGUMENTS}
@@ -65,7 +66,7 @@ exit /b
 
 :find_pwsh
 for %%p in (pwsh.exe) do set "FARM_SHELL=%%~$PATH:p"
-if not exist "%FARM_SHELL%" set "FARM_SHELL=%ProgramFiles%\PowerShell\7\pwsh.exe"
+if not defined FARM_SHELL set "FARM_SHELL=%ProgramFiles%\PowerShell\7\pwsh.exe"
 exit /b
 
 :find_bash
