@@ -261,6 +261,8 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
     agent.slots =
         farm_slots_new(&(FarmSlotsSetup){options->home, options->host->name, options->host->slots,
                                          on_slot_event, on_slot_death, &agent});
+    if (options->pinned_run)
+        farm_slots_prepare(agent.slots, 0);
     agent.couriers = farm_couriers_new(
         &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
     agent.stock =

@@ -134,7 +134,7 @@ static gboolean report_failure(gpointer user)
     return G_SOURCE_REMOVE;
 }
 
-void farm_slots_order(FarmSlots *slots, size_t index, const Farm__ShardOrder *order)
+void farm_slots_prepare(FarmSlots *slots, size_t index)
 {
     Slot *slot = &slots->each[index];
     g_autoptr(GError) error = NULL;
@@ -142,6 +142,12 @@ void farm_slots_order(FarmSlots *slots, size_t index, const Farm__ShardOrder *or
         slot->failure = g_strdup(error->message);
         slot->failure_notice = g_idle_add(report_failure, slot);
     }
+}
+
+void farm_slots_order(FarmSlots *slots, size_t index, const Farm__ShardOrder *order)
+{
+    Slot *slot = &slots->each[index];
+    farm_slots_prepare(slots, index);
     if (slot->failure)
         return;
 

@@ -18,6 +18,8 @@ FarmSlots *farm_slots_new(const FarmSlotsSetup *setup);
 /* Dismisses the supervisors, and waits until they have stopped their work and torn down. */
 void farm_slots_free(FarmSlots *slots);
 
+/* Starts its supervisor ahead of need, as loading one takes a while. */
+void farm_slots_prepare(FarmSlots *slots, size_t slot);
 void farm_slots_order(FarmSlots *slots, size_t slot, const Farm__ShardOrder *order);
 
 /* To be called on SIGCHLD. Kills whatever a dead supervisor has left. */
