@@ -17,7 +17,7 @@ x-check: &check
   image: tiny
   run: bash "checks/$1"
   format: result-lines
-  timeout: 2m
+  timeout: 10m
   # Each pool is a label of its hosts: `desk-agent --label pool=arm`.
   overrides:
     - {when: {arch: amd64}, needs: {pool: x86}, env: {console: ttyS0}}

@@ -9,7 +9,7 @@ source "$BATS_TEST_DIRNAME/vm.bash"
     start_agent arm --label pool=arm --slots 2
     exits 1 farm submit -f "$example/farm.yaml" --json
     assert_json '[.problems, .counts.pass, .counts.fail, .counts.error]' '[[],10,2,0]'
-    assert_json '[.units[] | select(.verdict == "fail") | [.name, .cell.arch]]' \
+    assert_json '[.units[] | select(.verdict == "fail") | [.name, .cell.arch]] | sort' \
         '[["must-fail","amd64"],["must-fail","arm64"]]'
     assert_json '[.units[] | [.cell.arch, .host]] | unique' '[["amd64","x86"],["arm64","arm"]]'
     assert_json '[.units[] | select(.name == "upgrade") | [.cases[].name]] | unique' \
