@@ -6,7 +6,9 @@ folder=$1 tool=$2
 shift 2
 # A control group keeps hold of a command's processes, whatever they do.
 groups=/run/farm-cgroup/farm
-PATH=${PATH:+$PATH:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+for programs in /usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin; do
+    case :$PATH: in *:$programs:*) ;; *) PATH=${PATH:+$PATH:}$programs ;; esac
+done
 
 fail() {
     echo "$*" >&2
