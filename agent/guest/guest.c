@@ -29,6 +29,7 @@ FarmGuest *farm_guest_new(const FarmGuestLink *link, const Farm__Image *image,
                        .image = image,
                        .progress = progress,
                        .system = system,
+                       .wrappers = g_array_new(FALSE, FALSE, sizeof(int64_t)),
                        .folder = *image->folder ? image->folder : system->usual_folder};
     return g_memdup2(&guest, sizeof guest);
 }
@@ -37,6 +38,7 @@ void farm_guest_free(FarmGuest *guest)
 {
     if (!guest)
         return;
+    g_array_unref(guest->wrappers);
     g_clear_error(&guest->loss);
     g_free(guest->stale_base);
     g_free(guest->stale_out_folder);

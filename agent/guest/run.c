@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "shard/image.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -172,16 +171,35 @@ static bool read_streams(Running *running, GError **error)
            (!running->command->errors_apart || read_stream(running, 1, error));
 }
 
+/* Returns whether the agent has more to say of the process. */
+static bool ask_after(FarmGuest *guest, int64_t pid, bool *has_exited)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(json_t) status =
+        farm_qga_try(guest, "guest-exec-status", json_pack("{sI}", "pid", pid), &failure);
+    *has_exited = json_is_true(json_object_get(status, "exited"));
+    return !*has_exited && !farm_error_is(failure, FARM_ERROR_REFUSED);
+}
+
 static void check_wrapper(Running *running)
 {
     Round *round = &running->round;
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(json_t) status = farm_qga_try(running->guest, "guest-exec-status",
-                                            json_pack("{sI}", "pid", round->pid), &failure);
-    round->wrapper_is_gone = json_is_true(json_object_get(status, "exited"));
-    if (round->wrapper_is_gone || farm_error_is(failure, FARM_ERROR_REFUSED))
+    if (!ask_after(running->guest, round->pid, &round->wrapper_is_gone))
         round->pid = 0;
     running->wrapper_checked_ms = farm_now_ms();
+}
+
+/* The agent keeps a process's end until it is asked, and would give it for a later one with that
+ * id.
+ */
+static void collect_wrappers(FarmGuest *guest, int64_t last_pid)
+{
+    if (last_pid)
+        g_array_append_val(guest->wrappers, last_pid);
+    bool has_exited = false;
+    for (guint i = guest->wrappers->len; i-- > 0;)
+        if (!ask_after(guest, g_array_index(guest->wrappers, int64_t, i), &has_exited))
+            g_array_remove_index_fast(guest->wrappers, i);
 }
 
 static bool bear_silence(Running *running, const GError *cause, GError **error)
@@ -311,6 +329,7 @@ static bool carry_on(Running *running, GError **error)
     } while (running->has_more);
     end_round(running);
     running->n_reboots++;
+    g_array_set_size(guest->wrappers, 0);
     return farm_guest_install(guest, error) && start_round(running, error);
 }
 
@@ -432,9 +451,7 @@ bool farm_guest_run(FarmGuest *guest, const FarmGuestCommand *command, Farm__Res
     g_autoptr(GError) failure = NULL;
     if (!see_through(&running, result, remains, &failure))
         farm_guest_lose(guest, &failure);
-    /* Or the agent would give its result for a later wrapper: Windows soon uses an id again. */
-    if (running.round.pid && farm_image_is_windows(guest->image))
-        check_wrapper(&running);
+    collect_wrappers(guest, running.round.pid);
     remains->wrote_files = !running.round.is_empty;
     if (command->scope == FARM_GUEST_UNIT) {
         guest->stale_base = g_strdup(running.round.base);

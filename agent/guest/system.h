@@ -78,6 +78,7 @@ struct FarmGuest {
     const char *folder;
     unsigned resets;     /* as of the boot that we know */
     int64_t quickest_us; /* of the agent's answers */
+    GArray *wrappers;    /* the ids of those whose end the agent has yet to tell */
     GError *loss;
     char *stale_base, *stale_out_folder;
 };

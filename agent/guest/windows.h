@@ -2,6 +2,7 @@
 #pragma once
 #include "agent/guest/system.h"
 
+#define FARM_BATCH_END "@endlocal\n@if not \"%errorlevel%\"==\"0\" exit %errorlevel%\n"
 #define FARM_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* ---- windows_launch.c: turns a command into files and variables. It does no I/O. ---- */

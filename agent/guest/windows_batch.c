@@ -75,6 +75,8 @@ char *farm_windows_batch(const char *text, const char *end_path)
         g_string_append_printf(script, "%s\n", (const char *)lines->pdata[i]);
     g_string_append_c(script, '\n'); /* for a last caret to take */
     append_note(script, end_path, "yes");
+    /* Not every cmd hands a whole code back through `call`. The script's variables go first. */
+    g_string_append(script, FARM_BATCH_END);
     return farm_windows_crlf(script->str);
 }
 

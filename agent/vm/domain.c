@@ -103,6 +103,9 @@ char *farm_domain_xml(const FarmHardware *hardware, const char *name, const char
     GString *xml = g_string_new(NULL);
     add(xml, "<domain type='%s'><name>%s</name><memory unit='MiB'>%u</memory><vcpu>%u</vcpu>",
         g_str_equal(hardware->accel, "kvm") ? "kvm" : "qemu", name, image->memory_mib, image->cpus);
+    /* libvirt draws a new one at each restore, which tells Windows to reseed its random numbers. */
+    if (!is_arm(image))
+        g_string_append(xml, "<genid/>");
     add_boot(xml, hardware->golden, folder);
     add_processor(xml, hardware);
     add_devices(xml, hardware, folder);

@@ -79,8 +79,8 @@ static const struct batch {
 static void test_batch(void **state)
 {
     const struct batch *row = *state;
-    g_autofree char *whole =
-        g_strconcat("@setlocal EnableDelayedExpansion\n", row->expected, "\n" YES, NULL);
+    g_autofree char *whole = g_strconcat("@setlocal EnableDelayedExpansion\n", row->expected,
+                                         "\n" YES FARM_BATCH_END, NULL);
     g_autofree char *expected = farm_windows_crlf(whole);
     g_autofree char *script = farm_windows_batch(row->text, "E");
     assert_string_equal(script, expected);

@@ -8,9 +8,6 @@
 /* It has no !, since Wine's cmd, unlike Microsoft's, expands the result of !NAME! again. */
 #define WORKSPACE "C:/farm/src/a b&%OS%^(é漢)"
 #define OUT_FOLDER "C:/farm/out-1"
-/* A last line for cmd. Wine's `call`, unlike Microsoft's, turns every failure into 1. */
-#define WHOLE "\nexit !errorlevel!"
-
 void machine_start(void);
 void machine_stop(void);
 /* Ready for commands; a new one if the last was lost. */

@@ -49,7 +49,7 @@ static void test_leftovers_end_but_setups_servers_stay(void **state G_GNUC_UNUSE
 {
     Order setup = {.text = "probe orphan C:\\gates\\server", .scope = FARM_GUEST_SETUP};
     outcome_free(machine_expect(&setup, 0));
-    expect("probe orphan C:\\gates\\left\nprobe exit 3" WHOLE, 3);
+    expect("probe orphan C:\\gates\\left\nprobe exit 3", 3);
     expect("probe is-held C:\\gates\\left", 1);
     expect("probe is-held C:\\gates\\server", 0);
 }
@@ -129,7 +129,7 @@ static void test_carries_on_after_reboots(void **state G_GNUC_UNUSED)
     Order order = {.text = "echo boot !FARM_REBOOTS!\n"
                            "if !FARM_REBOOTS!==0 call farm-reboot\n"
                            "if !FARM_REBOOTS!==1 call farm-reboot shutdown /r\n"
-                           "probe exit 3" WHOLE};
+                           "probe exit 3"};
     machine_guest();
     machine_take_time_us();
     g_autoptr(Outcome) outcome = machine_expect(&order, 3);
