@@ -31,8 +31,6 @@ static GStrv tool_argv(const FarmGuest *guest, const char *const *words)
     return g_strv_builder_end(argv);
 }
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static bool run_tool(FarmGuest *guest, const char *const *words, GError **error)
 {
     g_auto(GStrv) argv = tool_argv(guest, words);
@@ -42,7 +40,7 @@ static bool run_tool(FarmGuest *guest, const char *const *words, GError **error)
 static bool spawn_tool(FarmGuest *guest, const char *const *words, int64_t *pid, GError **error)
 {
     g_auto(GStrv) argv = tool_argv(guest, words);
-    return farm_qga_spawn(guest, (const char **)argv, pid, error);
+    return farm_qga_spawn(guest, (const char **)argv, NULL, pid, error);
 }
 
 static bool put(FarmGuest *guest, const char *name, const void *data, size_t size, GError **error)
@@ -68,16 +66,17 @@ static void append_word(GString *script, const char *word)
 static bool install(FarmGuest *guest, GError **error)
 {
     g_autofree char *bin = farm_guest_path(guest, "bin");
-    return farm_qga_run(guest, WORDS(SHELL, "-c", "umask 022 && mkdir -p \"$0\"", bin), error) &&
+    return farm_qga_run(guest, FARM_WORDS(SHELL, "-c", "umask 022 && mkdir -p \"$0\"", bin),
+                        error) &&
            put(guest, "tools", linux_tools_sh, strlen(linux_tools_sh), error) &&
            put(guest, "bin/farm-reboot", linux_reboot_sh, strlen(linux_reboot_sh), error) &&
-           put_waker(guest, error) && run_tool(guest, WORDS("install"), error);
+           put_waker(guest, error) && run_tool(guest, FARM_WORDS("install"), error);
 }
 
 static GStrv read_environment(FarmGuest *guest, const char *user, GError **error)
 {
     g_autofree char *path = farm_guest_path(guest, "environment");
-    g_autoptr(GString) text = run_tool(guest, WORDS("environment", user, path), error)
+    g_autoptr(GString) text = run_tool(guest, FARM_WORDS("environment", user, path), error)
                                   ? farm_qga_read_text(guest, path, error)
                                   : NULL;
     if (!text)
@@ -86,7 +85,7 @@ static GStrv read_environment(FarmGuest *guest, const char *user, GError **error
     for (const char *entry = text->str; entry < text->str + text->len; entry += strlen(entry) + 1) {
         g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
         if (farm_is_variable_name(name) && strchr(entry, '=') &&
-            !g_strv_contains(WORDS("_", "OLDPWD", "PWD", "SHLVL"), name))
+            !g_strv_contains(FARM_WORDS("_", "OLDPWD", "PWD", "SHLVL"), name))
             g_strv_builder_add(env, entry);
     }
     return g_strv_builder_end(env);
@@ -94,14 +93,14 @@ static GStrv read_environment(FarmGuest *guest, const char *user, GError **error
 
 static bool flush(FarmGuest *guest, GError **error)
 {
-    return farm_qga_run(guest, WORDS(SHELL, "-c", "sync"), error);
+    return farm_qga_run(guest, FARM_WORDS(SHELL, "-c", "sync"), error);
 }
 
 static bool move_in(FarmGuest *guest, uint64_t size, GError **error)
 {
     g_autofree char *bytes = g_strdup_printf("%" PRIu64, size);
     return put_waker(guest, error) &&
-           run_tool(guest, WORDS("move_in", guest->image->user, bytes), error);
+           run_tool(guest, FARM_WORDS("move_in", guest->image->user, bytes), error);
 }
 
 /* ---- Commands ---- */
@@ -134,22 +133,22 @@ static bool start(FarmGuest *guest, const FarmGuestLaunch *launch, int64_t *pid,
     g_autoptr(GString) script = launcher(launch);
     return farm_qga_write_file(guest, path, script->str, script->len, error) &&
            spawn_tool(guest,
-                      WORDS("run", launch->base, groups[command->scope], command->user,
-                            command->out_folder, command->errors_apart ? "apart" : "merged",
-                            launch->stale_base, launch->stale_out_folder),
+                      FARM_WORDS("run", launch->base, groups[command->scope], command->user,
+                                 command->out_folder, command->errors_apart ? "apart" : "merged",
+                                 launch->stale_base, launch->stale_out_folder),
                       pid, error);
 }
 
 static bool send_signal(FarmGuest *guest, const FarmGuestLaunch *launch, const char *name,
                         GError **error)
 {
-    return run_tool(guest, WORDS("signal", groups[launch->command->scope], name), error);
+    return run_tool(guest, FARM_WORDS("signal", groups[launch->command->scope], name), error);
 }
 
 static bool reboot(FarmGuest *guest, GError **error)
 {
     int64_t pid = 0;
-    return spawn_tool(guest, WORDS("reboot"), &pid, error);
+    return spawn_tool(guest, FARM_WORDS("reboot"), &pid, error);
 }
 
 /* ---- Files ---- */
@@ -192,7 +191,7 @@ static bool list(FarmGuest *guest, const FarmGuestSearch *searches, size_t n_sea
     g_autofree char *request = farm_guest_path(guest, "request");
     g_autofree char *answer = farm_guest_path(guest, "listing");
     if (!farm_qga_write_file(guest, request, script->str, script->len, error) ||
-        !run_tool(guest, WORDS("list", request, answer, follow ? "-L" : NULL), error))
+        !run_tool(guest, FARM_WORDS("list", request, answer, follow ? "-L" : NULL), error))
         return false;
     g_autoptr(GString) text = farm_qga_read_text(guest, answer, error);
     return text && parse_listing(text->str, follow, files, error);
@@ -218,14 +217,14 @@ static bool pack(FarmGuest *guest, const char *folder, char *const *names, size_
     g_autofree char *request = farm_guest_path(guest, "request");
     return wipe_disk(guest->link->transfer_path, error) &&
            farm_qga_write_file(guest, request, script->str, script->len, error) &&
-           run_tool(guest, WORDS("pack", request, folder, follow ? "-h" : NULL), error);
+           run_tool(guest, FARM_WORDS("pack", request, folder, follow ? "-h" : NULL), error);
 }
 
 const FarmGuestSystem farm_linux_guest = {
     .usual_folder = "/var/tmp/farm",
     .separator = '/',
     .boot_id_path = "/proc/sys/kernel/random/boot_id",
-    .tools = WORDS(linux_tools_sh, linux_reboot_sh),
+    .tools = FARM_WORDS(linux_tools_sh, linux_reboot_sh),
     .install = install,
     .read_environment = read_environment,
     .flush = flush,

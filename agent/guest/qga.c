@@ -74,9 +74,7 @@ json_t *farm_qga_ask(FarmGuest *guest, const char *command, json_t *arguments, G
 
 /* ---- Files ---- */
 
-typedef json_t *(*Asking)(FarmGuest *, const char *, json_t *, GError **);
-
-static int64_t open_file(FarmGuest *guest, Asking ask, const char *path, const char *mode,
+static int64_t open_file(FarmGuest *guest, FarmAsking ask, const char *path, const char *mode,
                          GError **error)
 {
     g_autofree char *native = farm_guest_native_path(guest, path);
@@ -87,26 +85,27 @@ static int64_t open_file(FarmGuest *guest, Asking ask, const char *path, const c
     return json_integer_value(handle);
 }
 
-static bool close_file(FarmGuest *guest, Asking ask, int64_t handle, GError **error)
+static bool close_file(FarmGuest *guest, FarmAsking ask, int64_t handle, GError **error)
 {
     g_autoptr(json_t) done =
         ask(guest, "guest-file-close", json_pack("{sI}", "handle", handle), error);
     return done != NULL;
 }
 
-static GBytes *decode(const json_t *object, const char *key)
+GBytes *farm_qga_decode(const json_t *answer, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = json_string_value(json_object_get(answer, key));
     gsize size = 0;
     guchar *data = g_base64_decode(text ? text : "", &size);
     return g_bytes_new_take(data, size);
 }
 
-static GBytes *read_piece(FarmGuest *guest, Asking ask, int64_t handle, int size, GError **error)
+static GBytes *read_piece(FarmGuest *guest, FarmAsking ask, int64_t handle, int size,
+                          GError **error)
 {
     g_autoptr(json_t) piece =
         ask(guest, "guest-file-read", json_pack("{sI si}", "handle", handle, "count", size), error);
-    return piece ? decode(piece, "buf-b64") : NULL;
+    return piece ? farm_qga_decode(piece, "buf-b64") : NULL;
 }
 
 static bool write_pieces(FarmGuest *guest, int64_t handle, const guchar *data, size_t size,
@@ -247,23 +246,44 @@ void farm_tail_close(FarmGuest *guest, FarmTail *tail)
 
 /* ---- Processes ---- */
 
-static bool spawn(FarmGuest *guest, const char *const *argv, bool capture, int64_t *pid,
-                  GError **error)
+static json_t *json_words(const char *const *words)
 {
-    json_t *arguments = json_array();
-    for (size_t i = 1; argv[i]; i++)
-        json_array_append_new(arguments, json_string(argv[i]));
-    g_autoptr(json_t) process = farm_qga_ask(
-        guest, "guest-exec",
-        json_pack("{ss so sb}", "path", argv[0], "arg", arguments, "capture-output", capture),
-        error);
+    json_t *array = json_array();
+    for (; *words; words++)
+        json_array_append_new(array, json_string(*words));
+    return array;
+}
+
+static bool spawn(FarmGuest *guest, FarmAsking ask, const char *const *argv, GStrv env,
+                  bool capture, int64_t *pid, GError **error)
+{
+    json_t *request =
+        json_pack("{ss so so* sb}", "path", argv[0], "arg", json_words(argv + 1), "env",
+                  env ? json_words((const char **)env) : NULL, "capture-output", capture);
+    g_autoptr(json_t) process = ask(guest, "guest-exec", request, error);
     *pid = json_integer_value(json_object_get(process, "pid"));
     return process != NULL;
 }
 
-bool farm_qga_spawn(FarmGuest *guest, const char *const *argv, int64_t *pid, GError **error)
+bool farm_qga_spawn(FarmGuest *guest, const char *const *argv, GStrv env, int64_t *pid,
+                    GError **error)
 {
-    return spawn(guest, argv, false, pid, error);
+    return spawn(guest, farm_qga_ask, argv, env, false, pid, error);
+}
+
+bool farm_qga_spawn_tool(FarmGuest *guest, FarmAsking ask, const char *const *argv, int64_t *pid,
+                         GError **error)
+{
+    return spawn(guest, ask, argv, NULL, true, pid, error);
+}
+
+char *farm_qga_complaint(const json_t *status)
+{
+    g_autoptr(GBytes) printed = farm_qga_decode(status, "err-data");
+    gsize size = 0;
+    const char *data = g_bytes_get_data(printed, &size);
+    char *message = farm_text_clean(size ? data : "", (gssize)size, TOOL_MESSAGE_BYTES);
+    return g_strdelimit(g_strstrip(message), "\r\n", ' ');
 }
 
 static bool judge_tool(const json_t *status, GError **error)
@@ -271,18 +291,14 @@ static bool judge_tool(const json_t *status, GError **error)
     const json_t *code = json_object_get(status, "exitcode");
     if (code && json_integer_value(code) == 0)
         return true;
-    g_autoptr(GBytes) printed = decode(status, "err-data");
-    gsize size = 0;
-    const char *data = g_bytes_get_data(printed, &size);
-    g_autofree char *message = farm_text_clean(size ? data : "", (gssize)size, TOOL_MESSAGE_BYTES);
-    g_strdelimit(g_strstrip(message), "\r\n", ' ');
+    g_autofree char *message = farm_qga_complaint(status);
     return farm_fail(error, FARM_ERROR_IO, "%s", *message ? message : "farm's tool failed there");
 }
 
 bool farm_qga_run(FarmGuest *guest, const char *const *argv, GError **error)
 {
     int64_t pid = 0, started_ms = farm_now_ms(), deadline_ms = started_ms + LONGEST_TOOL_MS;
-    if (!spawn(guest, argv, true, &pid, error))
+    if (!farm_qga_spawn_tool(guest, farm_qga_ask, argv, &pid, error))
         return false;
     bool must_stop = false;
     for (int64_t now_ms; (now_ms = farm_now_ms()) < deadline_ms;) {

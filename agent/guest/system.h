@@ -109,6 +109,10 @@ json_t *farm_qga_ask(FarmGuest *guest, const char *command, json_t *arguments, G
 /* The same, for what is safe to repeat: it soon gives up, and leaves the guest as it is. */
 json_t *farm_qga_try(FarmGuest *guest, const char *command, json_t *arguments, GError **error);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+/* One of those two. */
+typedef json_t *(*FarmAsking)(FarmGuest *, const char *, json_t *, GError **);
+/* The bytes that an answer has under the key, in base64. */
+GBytes *farm_qga_decode(const json_t *answer, const char *key);
 
 bool farm_qga_write_file(FarmGuest *guest, const char *path, const void *data, size_t size,
                          GError **error);
@@ -133,8 +137,18 @@ bool farm_tail_create(FarmGuest *guest, FarmTail *tail, GError **error);
 GBytes *farm_tail_read(FarmGuest *guest, FarmTail *tail, GError **error);
 void farm_tail_close(FarmGuest *guest, FarmTail *tail);
 
-/* `argv` ends with NULL. */
-bool farm_qga_spawn(FarmGuest *guest, const char *const *argv, int64_t *pid, GError **error);
+/* A list that ends with NULL. */
+#define FARM_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `env`, unless it is NULL, is the whole environment. On Windows no word may be empty, or hold a
+ * space or anything else that cmd reads. */
+bool farm_qga_spawn(FarmGuest *guest, const char *const *argv, GStrv env, int64_t *pid,
+                    GError **error);
+/* For a program whose output comes with its end, from guest-exec-status. */
+bool farm_qga_spawn_tool(FarmGuest *guest, FarmAsking ask, const char *const *argv, int64_t *pid,
+                         GError **error);
+/* What such a program printed on standard error, as one line. */
+char *farm_qga_complaint(const json_t *status);
 /* Runs one of farm's own tools, which prints little and leaves no process. If it fails, the error
  * is what it printed on standard error. */
 bool farm_qga_run(FarmGuest *guest, const char *const *argv, GError **error);

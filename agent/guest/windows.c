@@ -102,7 +102,7 @@ static bool start(FarmGuest *guest, const FarmGuestLaunch *launch, int64_t *pid,
     g_autofree char *wrapper = g_strconcat(launch->base, ".bat", NULL);
     return farm_qga_write_file(guest, script, made->script, strlen(made->script), error) &&
            farm_qga_write_file(guest, wrapper, made->wrapper, strlen(made->wrapper), error) &&
-           farm_windows_spawn(guest, (const char **)made->argv, made->env, pid, error);
+           farm_qga_spawn(guest, (const char **)made->argv, made->env, pid, error);
 }
 
 /* Windows cannot ask a process on another console to end, so every signal kills. */
@@ -117,8 +117,8 @@ static bool send_signal(FarmGuest *guest, const FarmGuestLaunch *launch,
 static bool reboot(FarmGuest *guest, GError **error)
 {
     int64_t pid = 0;
-    return farm_windows_spawn(guest, FARM_WORDS("shutdown.exe", "/r", "/f", "/t", "0"), NULL, &pid,
-                              error);
+    return farm_qga_spawn(guest, FARM_WORDS("shutdown.exe", "/r", "/f", "/t", "0"), NULL, &pid,
+                          error);
 }
 
 const FarmGuestSystem farm_windows_guest = {

@@ -3,7 +3,6 @@
 #include "agent/guest/system.h"
 
 #define FARM_BATCH_END "@endlocal\n@if not \"%errorlevel%\"==\"0\" exit %errorlevel%\n"
-#define FARM_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* ---- windows_launch.c: turns a command into files and variables. It does no I/O. ---- */
 
@@ -35,9 +34,6 @@ char *farm_windows_escape(const char *value);
 
 /* The path of `name` in farm's folder, as Windows writes it. */
 char *farm_windows_path(const FarmGuest *guest, const char *name);
-/* No word may be empty, or hold a space or anything else that cmd reads. `env` may be NULL. */
-bool farm_windows_spawn(FarmGuest *guest, const char *const *argv, GStrv env, int64_t *pid,
-                        GError **error);
 /* Makes a folder and those above it. A failure to do so shows only when it is used. */
 bool farm_windows_make_folder(FarmGuest *guest, const char *name, GError **error);
 /* Runs a tool of windows-tools.bat; `words` are its name and its arguments. */

@@ -20,15 +20,12 @@ enum {
     GRACE_MS = 40 * 1000,
     SHORTEST_POLL_MS = 5,
     LONGEST_POLL_MS = 100,
-    MESSAGE_BYTES = 1024,
 };
-
-typedef json_t *(*Asking)(FarmGuest *, const char *, json_t *, GError **);
 
 typedef struct {
     const char *const *argv;
     const char *mark;
-    Asking ask;
+    FarmAsking ask;
     int64_t limit_ms;
 } Program;
 
@@ -43,43 +40,10 @@ static char *mark_new(void)
     return g_strdup_printf("farm-%016" PRIx64, farm_random_id());
 }
 
-static json_t *json_words(const char *const *words)
-{
-    json_t *array = json_array();
-    for (; *words; words++)
-        json_array_append_new(array, json_string(*words));
-    return array;
-}
-
-static bool spawn(FarmGuest *guest, Asking ask, const char *const *argv, GStrv env, bool capture,
-                  int64_t *pid, GError **error)
-{
-    json_t *request =
-        json_pack("{ss so so* sb}", "path", argv[0], "arg", json_words(argv + 1), "env",
-                  env ? json_words((const char **)env) : NULL, "capture-output", capture);
-    g_autoptr(json_t) process = ask(guest, "guest-exec", request, error);
-    *pid = json_integer_value(json_object_get(process, "pid"));
-    return process != NULL;
-}
-
-bool farm_windows_spawn(FarmGuest *guest, const char *const *argv, GStrv env, int64_t *pid,
-                        GError **error)
-{
-    return spawn(guest, farm_qga_ask, argv, env, false, pid, error);
-}
-
-static GBytes *printed(const json_t *result, const char *key)
-{
-    const char *text = json_string_value(json_object_get(result, key));
-    gsize size = 0;
-    guchar *data = g_base64_decode(text ? text : "", &size);
-    return g_bytes_new_take(data, size);
-}
-
 /* What it printed before its mark, or NULL. */
 static GBytes *printed_before(const json_t *result, const char *mark)
 {
-    g_autoptr(GBytes) all = printed(result, "out-data");
+    g_autoptr(GBytes) all = farm_qga_decode(result, "out-data");
     gsize size = 0;
     const char *data = g_bytes_get_data(all, &size);
     const char *place = size ? memmem(data, size, mark, strlen(mark)) : NULL;
@@ -93,11 +57,7 @@ static GBytes *judge(const Program *program, const json_t *result, GError **erro
         code && json_integer_value(code) == 0 ? printed_before(result, program->mark) : NULL;
     if (output)
         return output;
-    g_autoptr(GBytes) complaint = printed(result, "err-data");
-    gsize size = 0;
-    const char *data = g_bytes_get_data(complaint, &size);
-    g_autofree char *message = farm_text_clean(size ? data : "", (gssize)size, MESSAGE_BYTES);
-    g_strdelimit(g_strstrip(message), "\r\n", ' ');
+    g_autofree char *message = farm_qga_complaint(result);
     /* From 0xC0000000 up, the agent calls an exit code a signal. */
     uint32_t number = (uint32_t)json_integer_value(code ? code : json_object_get(result, "signal"));
     if (*message)
@@ -112,7 +72,7 @@ static GBytes *judge(const Program *program, const json_t *result, GError **erro
 static json_t *run(FarmGuest *guest, const Program *program, GError **error)
 {
     int64_t pid = 0, started_ms = farm_now_ms(), deadline_ms = started_ms + program->limit_ms;
-    if (!spawn(guest, program->ask, program->argv, NULL, true, &pid, error))
+    if (!farm_qga_spawn_tool(guest, program->ask, program->argv, &pid, error))
         return NULL;
     g_autoptr(json_t) unmarked = NULL;
     bool must_stop = false;

@@ -36,7 +36,7 @@ static bool replace_element(char *xml, const char *name, const char *text)
     if (!old || strlen(old) != length)
         return false;
     for (char *place = xml; (place = strstr(place, old)); place += length)
-        memmove(place, text, length);
+        memcpy(place, text, length); /* NOLINT(bugprone-not-null-terminated-result) */
     return true;
 }
 

@@ -141,8 +141,18 @@ static bool copy_from_warm(const FarmMachine *machine, const char *warm_folder, 
            farm_read_path(from, farm_file_write, &(FarmFile){fd, to}, error);
 }
 
-static FarmMachine *machine_new(const FarmHypervisor *hypervisor, const FarmGolden *golden,
-                                const char *warm_folder, GError **error)
+static bool take_over_warm(FarmMachine *machine, const char *warm_folder, GError **error)
+{
+    g_autofree char *disk = g_build_filename(warm_folder, FARM_VM_DISK, NULL);
+    if (!make_overlay(machine, disk, "qcow2", error) ||
+        !copy_from_warm(machine, warm_folder, FARM_VM_NVRAM, error) ||
+        !copy_from_warm(machine, warm_folder, FARM_VM_CONSOLE, error))
+        return false;
+    has_panicked(machine); /* passes over what the warm state printed */
+    return true;
+}
+
+static FarmMachine *machine_new(const FarmHypervisor *hypervisor, GError **error)
 {
     g_autoptr(FarmMachine) machine = g_new0(FarmMachine, 1);
     machine->hypervisor = hypervisor;
@@ -154,16 +164,7 @@ static FarmMachine *machine_new(const FarmHypervisor *hypervisor, const FarmGold
     if (!make_file(machine->transfer_path, (off_t)TRANSFER_DISK_GIB << 30, error) ||
         !make_file(machine->console_path, 0, error))
         return NULL;
-
-    g_autofree char *warm_disk =
-        warm_folder ? g_build_filename(warm_folder, FARM_VM_DISK, NULL) : NULL;
-    bool is_made = warm_folder ? make_overlay(machine, warm_disk, "qcow2", error) &&
-                                     copy_from_warm(machine, warm_folder, FARM_VM_NVRAM, error) &&
-                                     copy_from_warm(machine, warm_folder, FARM_VM_CONSOLE, error)
-                               : make_overlay(machine, farm_pin_path(golden->disk),
-                                              golden->disk_format, error);
-    has_panicked(machine); /* passes over what the warm state printed */
-    return is_made ? g_steal_pointer(&machine) : NULL;
+    return g_steal_pointer(&machine);
 }
 
 /* ---- Starting and ending ---- */
@@ -183,8 +184,11 @@ static bool watch_resets(FarmMachine *machine, GError **error)
 FarmMachine *farm_machine_boot(const FarmHypervisor *hypervisor, const FarmHardware *hardware,
                                const char *warm_folder, GError **error)
 {
-    g_autoptr(FarmMachine) machine = machine_new(hypervisor, hardware->golden, warm_folder, error);
-    if (!machine)
+    g_autoptr(FarmMachine) machine = machine_new(hypervisor, error);
+    const FarmGolden *golden = hardware->golden;
+    if (!machine || !(warm_folder ? take_over_warm(machine, warm_folder, error)
+                                  : make_overlay(machine, farm_pin_path(golden->disk),
+                                                 golden->disk_format, error)))
         return NULL;
     g_autofree char *xml =
         farm_domain_xml(hardware, hypervisor->name, hypervisor->folder, hypervisor->is_system);
@@ -197,9 +201,10 @@ FarmMachine *farm_machine_boot(const FarmHypervisor *hypervisor, const FarmHardw
 FarmMachine *farm_machine_restore(const FarmHypervisor *hypervisor, const char *warm_folder,
                                   GError **error)
 {
-    g_autoptr(FarmMachine) machine = machine_new(hypervisor, NULL, warm_folder, error);
+    g_autoptr(FarmMachine) machine = machine_new(hypervisor, error);
     g_autofree char *saved = g_build_filename(warm_folder, SAVED_STATE, NULL);
-    if (!machine || !farm_clone_restore(hypervisor, saved, error))
+    if (!machine || !take_over_warm(machine, warm_folder, error) ||
+        !farm_clone_restore(hypervisor, saved, error))
         return NULL;
     machine->domain = virDomainLookupByName(hypervisor->connection, hypervisor->name);
     if (!machine->domain)
