@@ -51,6 +51,8 @@ void farm_message_set_text(char **field, const char *text);
 FARM_MESSAGE_CLEANUP(Farm__Assignment)
 FARM_MESSAGE_CLEANUP(Farm__Blob)
 FARM_MESSAGE_CLEANUP(Farm__Case)
+FARM_MESSAGE_CLEANUP(Farm__CoverageSummary)
+FARM_MESSAGE_CLEANUP(Farm__CoveredFile)
 FARM_MESSAGE_CLEANUP(Farm__Host)
 FARM_MESSAGE_CLEANUP(Farm__Image)
 FARM_MESSAGE_CLEANUP(Farm__Key)

@@ -149,6 +149,7 @@ void farm_sched_end_waiting(FarmScheduler *scheduler, Cell *cell, const Lane *la
         return;
     if (verdict == FARM__VERDICT__ERROR)
         farm_sched_add_problem(scheduler, cell->run, cell, reason, task);
+    cell->record->listing_failed = true;
     mark_listed(scheduler, cell);
 }
 

@@ -1,0 +1,12 @@
+/* Coverage as CoverageEntry records, which keep all of it. Equal coverage gives equal records. */
+#pragma once
+#include "artifacts/blobs.h"
+#include "artifacts/coverage/coverage.h"
+
+bool farm_coverage_write_entries(const FarmCoverage *coverage, FarmRecordSink sink, void *user,
+                                 GError **error);
+/* A record sink whose `user` is a FarmCoverage. It checks what it is given. */
+bool farm_coverage_take_entry(const void *entry, void *coverage, GError **error);
+
+/* In place if it is small. */
+Farm__Blob *farm_coverage_store(const FarmCoverage *coverage, FarmBlobs *blobs, GError **error);
