@@ -109,6 +109,20 @@ char *farm_size_text(uint64_t bytes)
     return g_strdup_printf("%" PRIu64 ".%" PRIu64 " %ciB", tenths / 10, tenths % 10, *prefix);
 }
 
+bool farm_percent_parse(const char *text, uint32_t *hundredths, GError **error)
+{
+    double percent = g_ascii_strtod(text, NULL);
+    if (!g_regex_match_simple("^[0-9]+(\\.[0-9]{1,2})? ?%?\\z", text, 0, 0) || percent > 100)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "'%s' is not a percentage from 0 to 100, such as 80 or 72.55", text);
+    /* Other tools take 0.8 for 80%, and here it would let almost anything pass. */
+    if (percent > 0 && percent <= 1 && strchr(text, '.') && !strchr(text, '%'))
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' is ambiguous: write %g%% or %g%%", text,
+                         percent * 100, percent);
+    *hundredths = (uint32_t)(percent * 100 + 0.5); // NOLINT(bugprone-incorrect-roundings)
+    return true;
+}
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);

@@ -14,6 +14,9 @@ bool farm_size_parse(const char *text, uint64_t *bytes, GError **error);
 /* "12 B", "512 MiB" or "1.5 GiB". */
 char *farm_size_text(uint64_t bytes);
 
+/* Reads "80", "72.5" or "72.55%", up to 100, as hundredths of a percent. */
+bool farm_percent_parse(const char *text, uint32_t *hundredths, GError **error);
+
 /* The candidate that `typed` is most likely a slip for, or NULL. The list ends with NULL. */
 const char *farm_text_nearest(const char *typed, const char *const *candidates);
 /* "; did you mean 'X'?", or else "; choose from: A, B". */

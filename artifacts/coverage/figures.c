@@ -122,6 +122,18 @@ double farm_summary_headline(const Farm__CoverageSummary *summary, const char **
     return lowest;
 }
 
+char *farm_summary_shortfall(const Farm__CoverageSummary *summary, uint32_t min_hundredths)
+{
+    /* Far below one line's worth, and far above the error of a division. */
+    static const double slack = 1e-9;
+    const char *name = NULL;
+    double hundredths = floor(farm_summary_headline(summary, &name) * 100 + slack);
+    return hundredths < min_hundredths
+               ? g_strdup_printf("coverage is %.2f%% by %s, below the minimum of %g%%",
+                                 hundredths / 100, name, min_hundredths / 100.0)
+               : NULL;
+}
+
 char *farm_summary_disagreement(const Farm__CoverageSummary *summary)
 {
     double points = fabs(farm_summary_percent(summary, FARM_TOOL(KCOV)) -

@@ -1,6 +1,7 @@
 /* What merged coverage comes to. 0 of 0 is never a percentage. */
 #pragma once
 #include "artifacts/coverage/coverage.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -32,6 +33,9 @@ double farm_summary_mean(const Farm__CoverageSummary *summary);
 /* The one figure for `min` and for a badge: the lowest tool's, with the mean standing for those
  * two. `*name`, if asked for, is "kcov" or "the mean of kcov and simplecov". */
 double farm_summary_headline(const Farm__CoverageSummary *summary, const char **name);
+/* If that figure is below a `min` from farm_percent_parse(), a sentence that says so; else NULL,
+ * as it is when no line was measured. */
+char *farm_summary_shortfall(const Farm__CoverageSummary *summary, uint32_t min_hundredths);
 /* A warning if the two behind the mean are far apart, or else NULL. */
 char *farm_summary_disagreement(const Farm__CoverageSummary *summary);
 /* "kcov 72.50% (58/80), simplecov 77.78% (84/108), mean 75.14%", or "no line was measured". */
