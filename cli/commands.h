@@ -30,6 +30,8 @@ int farm_cli_logs(char **args, GError **error);
 
 /* export.c */
 int farm_cli_artifacts(char **args, GError **error);
+
+/* report.c */
 int farm_cli_report(char **args, GError **error);
 
 /* serve.c */

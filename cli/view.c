@@ -2,6 +2,8 @@
 
 #include "artifacts/transfer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -71,6 +73,13 @@ bool farm_view_refresh(FarmView *view, GError **error)
 bool farm_view_is_done(const FarmView *view)
 {
     return view->run->state == FARM__RUN__STATE__DONE;
+}
+
+void farm_view_warn_if_unfinished(const FarmView *view)
+{
+    if (!farm_view_is_done(view))
+        fprintf(stderr, "farm: run %" PRIu64 " has not ended, so more may come\n",
+                view->run->number);
 }
 
 const Farm__Recipe *farm_view_recipe(const FarmView *view, uint32_t cell)

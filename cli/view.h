@@ -18,6 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmView, farm_view_free)
 
 bool farm_view_refresh(FarmView *view, GError **error);
 bool farm_view_is_done(const FarmView *view);
+void farm_view_warn_if_unfinished(const FarmView *view);
 /* NULL for cell 0, which stands for the whole run. */
 const Farm__Recipe *farm_view_recipe(const FarmView *view, uint32_t cell);
 

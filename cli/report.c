@@ -1,0 +1,91 @@
+/* farm report: a run as files for people and for other tools. */
+#include "cli/commands.h"
+
+#include "artifacts/report/junit.h"
+#include "cli/output.h"
+#include "cli/view.h"
+
+enum {
+    REPORT_TAIL_BYTES = 64 * 1024,
+};
+
+typedef struct {
+    FarmView *view;
+    FarmJunitWriter *writer;
+    const Farm__UnitReport *unit;
+} Reporting;
+
+static bool pass_cases(const void *source, FarmRecordSink sink, void *user, GError **error)
+{
+    const Reporting *reporting = source;
+    return farm_view_each_case(reporting->view, reporting->unit,
+                               farm_unit_last_attempt(reporting->unit), sink, user, error);
+}
+
+static bool report_unit(const void *row, void *user, GError **error)
+{
+    const Farm__UnitReport *unit = row;
+    const Farm__UnitState *state = unit->state;
+    Reporting *reporting = user;
+    const Farm__Task *telling = farm_unit_telling_attempt(unit);
+    uint64_t log = state->blamed_task ? state->blamed_task : telling ? telling->id : 0;
+
+    reporting->unit = unit;
+    g_autoptr(GBytes) tail = farm_view_log_tail(
+        reporting->view, state->verdict == FARM__VERDICT__PASS ? 0 : log, REPORT_TAIL_BYTES, error);
+    FarmJunitUnit suite = {farm_view_recipe(reporting->view, state->cell), state, pass_cases,
+                           reporting, tail};
+    return tail && farm_junit_writer_add_unit(reporting->writer, &suite, error);
+}
+
+static bool report_problem(const void *row, void *user, GError **error)
+{
+    const Farm__Problem *problem = row;
+    Reporting *reporting = user;
+    return problem->is_warning ||
+           farm_junit_writer_add_problem(
+               reporting->writer, farm_view_recipe(reporting->view, problem->cell), problem, error);
+}
+
+static bool write_junit(FarmView *view, const char *path, GError **error)
+{
+    g_auto(FarmOutput) output = {0};
+    if (!farm_output_open(&output, path, error))
+        return false;
+
+    g_autoptr(FarmJunitWriter) writer =
+        farm_junit_writer_new(view->run, farm_output_write, &output);
+    Reporting reporting = {.view = view, .writer = writer};
+    return farm_view_each_unit(view, report_unit, &reporting, error) &&
+           farm_view_each_problem(view, report_problem, &reporting, error) &&
+           farm_junit_writer_finish(writer, error) && farm_output_finish(&output, error);
+}
+
+int farm_cli_report(char **args, GError **error)
+{
+    static const FarmUsage usage = {
+        .name = "farm report",
+        .operands = "RUN --junit FILE",
+        .summary = "Writes a run as a report for other tools. The report is green only if the run\n"
+                   "is. The command exits 0 whatever the run's verdict.",
+        .details = FARM_RUN_HELP "\n\nExample:\n  farm report last --junit results.xml",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    g_autofree char *junit = NULL;
+    gboolean local = FALSE;
+    const GOptionEntry entries[] = {
+        FARM_TEXT("junit", 0, &junit, "FILE", "Write JUnit XML; - is standard output"),
+        FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+    g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
+    if (operands && !junit)
+        return farm_status_of(farm_fail(error, FARM_ERROR_INPUT, "say where with --junit FILE"));
+
+    g_autoptr(FarmView) view = operands ? farm_view_open(operands[0], local, error) : NULL;
+    if (!view)
+        return -1;
+    if (junit && !write_junit(view, junit, error))
+        return -1;
+    farm_view_warn_if_unfinished(view);
+    return FARM_EXIT_PASS;
+}
