@@ -57,6 +57,7 @@ function(farm_embed)
   endforeach()
 endfunction()
 farm_embed(agent/guest/*.sh agent/guest/*.bat agent/guest/*.ps1)
+farm_embed(artifacts/report/web/*.css artifacts/report/web/*.js)
 
 find_program(PROTOC_C protoc-c REQUIRED)
 add_custom_command(
