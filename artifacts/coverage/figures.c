@@ -52,6 +52,19 @@ FarmFigures farm_figures_of_tool(const FarmCoverage *coverage, FarmTool tool)
     return figures;
 }
 
+void farm_ratio_add(FarmRatio *sum, FarmRatio more)
+{
+    count(sum, more.total, more.covered);
+}
+
+char *farm_ratio_text(FarmRatio ratio)
+{
+    return ratio.total ? g_strdup_printf("%.2f%% (%" PRIu64 "/%" PRIu64 ")",
+                                         farm_percent_rounded(farm_ratio_percent(ratio)),
+                                         ratio.covered, ratio.total)
+                       : g_strdup("n/a");
+}
+
 double farm_ratio_percent(FarmRatio ratio)
 {
     return ratio.total ? 100 * (double)ratio.covered / (double)ratio.total : NAN;

@@ -19,6 +19,9 @@ FarmFigures farm_figures_of_tool(const FarmCoverage *coverage, FarmTool tool);
 /* How many of the line's branches are known to be taken. */
 uint32_t farm_tally_taken(const Farm__BranchTally *tally);
 
+void farm_ratio_add(FarmRatio *sum, FarmRatio more);
+/* "72.50% (58/80)", or "n/a". */
+char *farm_ratio_text(FarmRatio ratio);
 /* NAN for 0 of 0. */
 double farm_ratio_percent(FarmRatio ratio);
 /* To two decimals, but to 0 or 100 only if it is exactly that. NAN stays. */

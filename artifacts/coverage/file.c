@@ -35,6 +35,12 @@ static size_t find_line(const Farm__CoveredFile *file, uint32_t line, size_t gue
     return found ? (size_t)(found - file->lines) : file->n_lines;
 }
 
+const uint64_t *farm_covered_file_hits(const Farm__CoveredFile *file, uint32_t line)
+{
+    size_t at = find_line(file, line, 0);
+    return at < file->n_lines ? &file->hits[at] : NULL;
+}
+
 static GArray *lines_that_are_new(const Farm__CoveredFile *whole, const Farm__CoveredFile *part)
 {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(uint32_t));
