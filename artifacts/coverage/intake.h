@@ -30,6 +30,7 @@ void farm_intake_add(FarmIntake *intake, const char *path);
  * kcov's runs. */
 GPtrArray *farm_intake_add_found(FarmIntake *intake, const GPtrArray *paths);
 
-/* Fails only where it takes a --root to tell what a path means. An input with no line below the
- * roots is a gap, unlike one of which `include` and `exclude` leave nothing. */
+/* Reads the inputs, which have to be there until now. Fails only where it takes a --root to tell
+ * what a path means. An input with no line below the roots is a gap, unlike one of which `include`
+ * and `exclude` leave nothing. */
 FarmCoverage *farm_intake_finish(FarmIntake *intake, GError **error);
