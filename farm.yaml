@@ -20,3 +20,22 @@ jobs:
     run: bats --tap --print-output-on-failure "$1"
     env: {TEST_BUILD: $FARM_IN/build/build}
     format: tap
+  coverage:
+    default: false
+    timeout: 15m
+    setup: |
+      export CFLAGS='--coverage -fprofile-update=atomic'
+      cmake -G Ninja -B build -DCMAKE_BUILD_TYPE=None && ninja -C build simulator test_support
+    keep: build
+    files: tests/unit/*_test.c
+    run: |
+      set -e
+      program=$(basename "$1" .c)
+      ninja -C build "$program"
+      find build -name '*.gcda' -delete
+      "build/tests/$program"
+      mkdir "$FARM_OUT/coverage"
+      lcov -q --rc lcov_branch_coverage=1 -c -d build -o "$FARM_OUT/coverage/lcov.info"
+    env: {CMOCKA_MESSAGE_OUTPUT: xml, CMOCKA_XML_FILE: $FARM_OUT/%g.xml}
+    format: junit
+    coverage: {exclude: [tests, build]}

@@ -157,7 +157,7 @@ static void upload_files(void *job)
                                                    contents->len, &errand->error))
             return;
     }
-    Farm__Blob *lists[] = {result->artifacts, result->cases, result->listing};
+    Farm__Blob *lists[] = {result->artifacts, result->cases, result->listing, result->coverage};
     farm_transfer_put_stored(client, spooled, lists, G_N_ELEMENTS(lists), &errand->error);
 }
 
@@ -193,8 +193,7 @@ void farm_couriers_upload(FarmCouriers *couriers, const Farm__Result *result)
 {
     Errand *errand = errand_new(couriers, result->task);
     errand->result = farm_message_copy(result);
-    if (result->artifacts || farm_blob_is_apart(result->cases) ||
-        farm_blob_is_apart(result->listing))
+    if (farm_result_has_files(result))
         farm_workers_run(couriers->files.thread, upload_files, go_on_with_log, errand);
     else
         farm_workers_run(couriers->logs.thread, upload_log, report, errand);

@@ -55,8 +55,7 @@ static void forget(FarmProtocol *protocol, HeldTask *task)
 static void keep_result(FarmProtocol *protocol, HeldTask *task, const Farm__Result *result)
 {
     task->result = farm_message_copy(result);
-    task->uploading = farm_blob_is_apart(result->log) || farm_blob_is_apart(result->cases) ||
-                      farm_blob_is_apart(result->listing) || result->artifacts;
+    task->uploading = farm_blob_is_apart(result->log) || farm_result_has_files(result);
     if (task->uploading)
         farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_UPLOAD, .result = result});
 }

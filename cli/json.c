@@ -1,5 +1,6 @@
 #include "cli/json.h"
 
+#include "artifacts/coverage/figures.h"
 #include "cli/unstable.h"
 
 #include <stdio.h>
@@ -56,6 +57,20 @@ static const char *text_or_null(const char *text)
     return *text ? text : NULL;
 }
 
+static json_t *describe_coverage(const Farm__CoverageSummary *summary)
+{
+    json_t *tools = json_object();
+    for (size_t i = 0; i < summary->n_totals; i++) {
+        const Farm__CoverageTotal *total = summary->totals[i];
+        json_object_set_new(
+            tools, farm_tool_name(total->tool),
+            json_pack("{sI sI sf}", "executable", (json_int_t)total->executable, "covered",
+                      (json_int_t)total->covered, "percent",
+                      farm_percent_rounded(farm_summary_percent(summary, total->tool))));
+    }
+    return json_pack("{sb so}", "complete", summary->is_complete, "tools", tools);
+}
+
 json_t *farm_json_run_outline(const Farm__Run *run)
 {
     const Farm__Counts *counts = run->counts;
@@ -66,14 +81,14 @@ json_t *farm_json_run_outline(const Farm__Run *run)
                           ? seconds_of(MAX(run->ended_at_ms - run->submitted_at_ms, 0) * 1000)
                           : json_null();
     return json_pack(
-        "{sI ss ss ss? ss so si so* so so s{si si si si si si}}", "run", (json_int_t)run->number,
+        "{sI ss ss ss? ss so si so* so so s{si si si si si si} so*}", "run", (json_int_t)run->number,
         "id", run->submission->id, "state", farm_run_state_name(run->state), "verdict",
         farm_verdict_name(run->verdict), "project", run->submission->project, "jobs", jobs,
         "priority", run->submission->priority, "rerun_of",
         run->submission->rerun_of ? json_integer((json_int_t)run->submission->rerun_of) : NULL,
         "submitted_at", farm_json_time(run->submitted_at_ms), "seconds", seconds, "counts", "pass",
         counts->pass, "fail", counts->fail, "flaky", counts->flaky, "skip", counts->skip, "error",
-        counts->error, "cancelled", counts->cancelled);
+        counts->error, "cancelled", counts->cancelled, "coverage", run->coverage ? describe_coverage(run->coverage) : NULL);
 }
 
 static json_t *cell_of(const Farm__Recipe *recipe)
@@ -98,7 +113,7 @@ static bool print_problem(const void *row, void *user, GError **error G_GNUC_UNU
     if (problem->is_warning != printing->wants_warnings)
         return true;
     farm_json_list_add(&printing->list,
-                       json_pack("{ss? so ss}", "job", recipe ? recipe->job : NULL, "cell",
+                       json_pack("{ss? so ss}", "job", recipe ? recipe->job : text_or_null(problem->job), "cell",
                                  cell_of(recipe), "message", problem->message));
     return true;
 }

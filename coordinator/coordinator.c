@@ -119,10 +119,12 @@ static bool start(FarmDaemon *daemon, GError **error)
 
 static void daemon_clear(FarmDaemon *daemon)
 {
+    daemon->is_closing = true;
     /* The lane's jobs may hand work to the pool, and the pool's may end a turn. */
     farm_workers_free(daemon->lane);
     farm_workers_free(daemon->pool);
     farm_daemon_drop_checks(daemon);
+    farm_daemon_drop_merges(daemon);
     farm_server_free(daemon->server);
     farm_scheduler_free(daemon->scheduler);
     farm_store_close(daemon->store);

@@ -31,6 +31,8 @@ typedef struct {
     FarmWorkers *lane; /* reads and appends, in order */
     FarmWorkers *pool; /* checking and flushing */
     GQueue checks;     /* of large uploads, the least recently grown first */
+    GQueue merges; /* of the open runs that measure coverage */
+    bool is_closing;
 } FarmDaemon;
 
 /* Whom to answer. */
@@ -92,6 +94,12 @@ FARM_HANDLER(farm_handle_find_run);
 void farm_daemon_answer_followers(FarmDaemon *daemon);
 FARM_HANDLER(farm_handle_follow);
 FARM_HANDLER(farm_handle_page);
+
+/* merging.c */
+void farm_daemon_want_merge(FarmDaemon *daemon, uint64_t run, bool is_last);
+/* Only between turns, so that it reads nothing but what is committed. */
+void farm_daemon_go_on_merging(FarmDaemon *daemon);
+void farm_daemon_drop_merges(FarmDaemon *daemon);
 
 /* checks.c */
 void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, uint64_t offset, size_t size);

@@ -77,6 +77,9 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_FORGET:
         farm_store_forget(daemon->store, effect->subject);
         break;
+    case FARM_EFFECT_MERGE_COVERAGE:
+        farm_daemon_want_merge(daemon, effect->run, effect->is_last);
+        break;
     case FARM_EFFECT_READ_LISTING:
         farm_daemon_read_listing(daemon, effect->result);
         break;
@@ -112,6 +115,7 @@ bool farm_daemon_load(FarmDaemon *daemon, GError **error)
         .recall_all = recall_all,
         .user = daemon,
     };
+    farm_daemon_drop_merges(daemon);
     farm_scheduler_free(daemon->scheduler);
     daemon->scheduler = farm_scheduler_new(&setup, time_now());
 
@@ -163,4 +167,5 @@ void farm_daemon_end_turn(FarmDaemon *daemon)
         farm_server_send(daemon->server, &letter->route, letter->packed);
     }
     g_array_set_size(daemon->outbox, 0);
+    farm_daemon_go_on_merging(daemon);
 }

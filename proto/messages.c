@@ -112,6 +112,12 @@ bool farm_blob_is_apart(const Farm__Blob *blob)
     return blob && blob->packed.len == 0;
 }
 
+bool farm_result_has_files(const Farm__Result *result)
+{
+    return result->artifacts || farm_blob_is_apart(result->cases) ||
+           farm_blob_is_apart(result->listing) || farm_blob_is_apart(result->coverage);
+}
+
 bool farm_is_digest(const char *text)
 {
     return strspn(text, "0123456789abcdef") == 64 && !text[64];

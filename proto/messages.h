@@ -89,6 +89,8 @@ uint32_t farm_counts_total(const Farm__Counts *counts);
 
 /* Whether there is a blob, and its content does not travel in place. */
 bool farm_blob_is_apart(const Farm__Blob *blob);
+/* Whether anything but its log has to be uploaded before it. */
+bool farm_result_has_files(const Farm__Result *result);
 bool farm_is_digest(const char *text);
 char *farm_uuid_new(void);
 /* Never 0. */

@@ -89,6 +89,13 @@ GStrv farm_read_project_globs(const FarmYaml *node, GError **error)
     return read_globs(node, true, error);
 }
 
+bool farm_keep_words(GStrv words, char ***field, size_t *n_field)
+{
+    *field = words;
+    *n_field = words ? g_strv_length(words) : 0;
+    return words != NULL;
+}
+
 char *farm_plain_path(const char *text)
 {
     if (*text == '/' || *text == '~' || strpbrk(text, "*?"))

@@ -13,7 +13,7 @@ enum {
     DEFAULT_GRACE_MS = 5 * 1000,
 };
 
-static const char *const reserved_keys[] = {"coverage", "preset", "quarantine", NULL};
+static const char *const reserved_keys[] = {"preset", "quarantine", NULL};
 
 /* A value that needs an open variable is passed over; it is read with each cell. */
 static bool read_key(FarmDraft *draft, const FarmSetting *key, const FarmYaml *node, GError **error)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proto/check.h"
+#include "shard/coverage.h"
 #include "shard/demands.h"
 #include "shard/formats/format.h"
 #include "shard/keys.h"
@@ -36,14 +37,6 @@ static bool store_flag(const FarmYaml *node, protobuf_c_boolean *field, GError *
     return true;
 }
 
-/* Takes the words, which are NULL if reading them failed. */
-static bool store_words(GStrv words, char ***field, size_t *n_field)
-{
-    *field = words;
-    *n_field = words ? g_strv_length(words) : 0;
-    return words != NULL;
-}
-
 /* ---- Keys ---- */
 
 static bool read_run(FarmDraft *draft, const FarmYaml *node, GError **error)
@@ -69,7 +62,7 @@ static bool read_list(FarmDraft *draft, const FarmYaml *node, GError **error)
 static bool read_files(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    if (!store_words(farm_read_project_globs(node, error), &recipe->files, &recipe->n_files))
+    if (!farm_keep_words(farm_read_project_globs(node, error), &recipe->files, &recipe->n_files))
         return false;
     return recipe->n_files > 0 || farm_yaml_fail(node, error, "'files' needs at least one glob");
 }
@@ -95,7 +88,7 @@ static GStrv read_shell_words(const FarmYaml *node, GError **error)
 static bool read_shell(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    if (!store_words(read_shell_words(node, error), &recipe->shell, &recipe->n_shell))
+    if (!farm_keep_words(read_shell_words(node, error), &recipe->shell, &recipe->n_shell))
         return false;
     return (recipe->n_shell > 0 && *recipe->shell[0]) ||
            farm_yaml_fail(node, error, "'shell' needs a program, such as bash");
@@ -112,13 +105,13 @@ static bool read_format(FarmDraft *draft, const FarmYaml *node, GError **error)
 static bool read_results(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    return store_words(farm_read_globs(node, error), &recipe->results, &recipe->n_results);
+    return farm_keep_words(farm_read_globs(node, error), &recipe->results, &recipe->n_results);
 }
 
 static bool read_artifacts(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     Farm__Recipe *recipe = draft->recipe;
-    return store_words(farm_read_project_globs(node, error), &recipe->artifacts,
+    return farm_keep_words(farm_read_project_globs(node, error), &recipe->artifacts,
                        &recipe->n_artifacts);
 }
 
@@ -317,6 +310,7 @@ const FarmSetting farm_settings[] = {
     {"format", read_format, FARM_EXPAND_TEXT, 0},
     {"results", read_results, FARM_EXPAND_NOTHING, 0},
     {"artifacts", read_artifacts, FARM_EXPAND_NOTHING, 0},
+    {"coverage", farm_read_coverage, FARM_EXPAND_NOTHING, 0},
     {"timeout", read_timeout, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT},
     {"setup_timeout", read_setup_timeout, FARM_EXPAND_TEXT, 0},
     {"stop", read_stop, FARM_EXPAND_NOTHING, FARM_SETTING_MERGES},

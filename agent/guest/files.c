@@ -135,13 +135,20 @@ GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs,
     return files;
 }
 
+static guint end_of_portion(const GPtrArray *names, guint first)
+{
+    guint end = first;
+    for (size_t bytes = 0; end < names->len && bytes < NAME_BYTES_AT_ONCE; end++)
+        bytes += strlen(names->pdata[end]) + sizeof(char *);
+    return end;
+}
+
 bool farm_guest_fetch(FarmGuest *guest, const char *folder, const GPtrArray *names, bool follow,
                       const char *host_folder, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     for (guint first = 0, end = 0; first < names->len && !guest->loss; first = end) {
-        for (size_t bytes = 0; end < names->len && bytes < NAME_BYTES_AT_ONCE; end++)
-            bytes += strlen(names->pdata[end]) + sizeof(char *);
+        end = end_of_portion(names, first);
         guest->system->pack(guest, folder, (char **)names->pdata + first, end - first, follow,
                             farm_first_error(&failure));
         farm_archive_extract(guest->link->transfer_path, host_folder, !follow,
@@ -153,4 +160,14 @@ bool farm_guest_fetch(FarmGuest *guest, const char *folder, const GPtrArray *nam
         return true;
     g_propagate_prefixed_error(error, g_steal_pointer(&failure), "cannot copy from the guest: ");
     return false;
+}
+
+bool farm_guest_remove(FarmGuest *guest, const GPtrArray *paths, GError **error)
+{
+    for (guint first = 0, end = 0; first < paths->len; first = end) {
+        end = end_of_portion(paths, first);
+        if (!guest->system->remove(guest, (char **)paths->pdata + first, end - first, error))
+            return false;
+    }
+    return true;
 }

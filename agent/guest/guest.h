@@ -112,3 +112,5 @@ GPtrArray *farm_guest_find(FarmGuest *guest, const char *folder, GStrv globs,
  * `follow`, no symlink is made. After an error, all that could be copied has been. */
 bool farm_guest_fetch(FarmGuest *guest, const char *folder, const GPtrArray *names, bool follow,
                       const char *host_folder, GError **error);
+/* Removes files, of which some may be gone already. */
+bool farm_guest_remove(FarmGuest *guest, const GPtrArray *paths, GError **error);

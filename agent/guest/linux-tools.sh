@@ -192,6 +192,12 @@ tool_pack() {
     [ $code = 0 ] || { [ $code = 1 ] && [ ! "$complaint" ]; } || fail "$complaint"
 }
 
+# SCRIPT, as for pack.
+tool_remove() {
+    # shellcheck source=/dev/null
+    . "$1" && rm -f "$@"
+}
+
 tool_reboot() {
     sync
     reboot && return

@@ -220,6 +220,16 @@ static bool pack(FarmGuest *guest, const char *folder, char *const *names, size_
            run_tool(guest, FARM_WORDS("pack", request, folder, follow ? "-h" : NULL), error);
 }
 
+static bool remove_files(FarmGuest *guest, char *const *paths, size_t n_paths, GError **error)
+{
+    g_autoptr(GString) script = g_string_new("set --");
+    for (size_t i = 0; i < n_paths; i++)
+        append_word(script, paths[i]);
+    g_autofree char *request = farm_guest_path(guest, "request");
+    return farm_qga_write_file(guest, request, script->str, script->len, error) &&
+           run_tool(guest, FARM_WORDS("remove", request), error);
+}
+
 const FarmGuestSystem farm_linux_guest = {
     .usual_folder = "/var/tmp/farm",
     .separator = '/',
@@ -234,4 +244,5 @@ const FarmGuestSystem farm_linux_guest = {
     .reboot = reboot,
     .list = list,
     .pack = pack,
+    .remove = remove_files,
 };

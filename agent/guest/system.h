@@ -64,6 +64,7 @@ typedef struct {
     /* Leaves a tar archive in the transfer file. After an error that may hold some of the files. */
     bool (*pack)(FarmGuest *guest, const char *folder, char *const *names, size_t n_names,
                  bool follow, GError **error);
+    bool (*remove)(FarmGuest *guest, char *const *paths, size_t n_paths, GError **error);
 } FarmGuestSystem;
 
 #define FARM_GUEST_LAST_FILE "moved-in"

@@ -128,6 +128,10 @@ function Invoke-pack {
     if ($script:trouble) { throw $script:trouble }
 }
 
+function Invoke-remove {
+    foreach ($path in Read-Request) { [IO.File]::Delete($path) }
+}
+
 function Invoke-flush {
     foreach ($drive in [IO.DriveInfo]::GetDrives()) {
         if ($drive.DriveType -eq 'Fixed' -and $drive.IsReady) {

@@ -137,4 +137,5 @@ const FarmGuestSystem farm_windows_guest = {
     .read_growing = farm_windows_read_growing,
     .list = farm_windows_list,
     .pack = farm_windows_pack,
+    .remove = farm_windows_remove,
 };

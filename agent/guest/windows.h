@@ -48,3 +48,4 @@ bool farm_windows_list(FarmGuest *guest, const FarmGuestSearch *searches, size_t
                        bool follow, GPtrArray *files, GError **error);
 bool farm_windows_pack(FarmGuest *guest, const char *folder, char *const *names, size_t n_names,
                        bool follow, GError **error);
+bool farm_windows_remove(FarmGuest *guest, char *const *paths, size_t n_paths, GError **error);

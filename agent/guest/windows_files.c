@@ -261,3 +261,12 @@ bool farm_windows_pack(FarmGuest *guest, const char *folder, char *const *names,
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
+
+bool farm_windows_remove(FarmGuest *guest, char *const *paths, size_t n_paths, GError **error)
+{
+    g_autoptr(GString) request = g_string_new(NULL);
+    for (size_t i = 0; i < n_paths; i++)
+        g_string_append_printf(request, "%s%s", i ? "\n" : "", paths[i]);
+    return put_request(guest, request, error) &&
+           farm_windows_run_tool(guest, FARM_WORDS("remove"), error);
+}

@@ -1,11 +1,13 @@
-/* One attempt at a unit or a batch: its command, its report and its artifacts. */
+/* One attempt at a unit or a batch: its command, its report, its artifacts and its coverage. */
 #include "agent/supervisor/slot.h"
 
 #include "base/text.h"
 #include "shard/formats/attribution.h"
 #include "shard/formats/format.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef struct {
     FarmTask *task;
@@ -15,7 +17,8 @@ typedef struct {
     FarmAttribution *attribution; /* for a batch of several */
     FarmBlobWriter *cases;        /* from the first case */
     GError *cases_failure;
-    GStrv report_globs, artifact_globs;
+    GStrv roots; /* the names of the workspace, where they are needed */
+    GStrv report_globs, artifact_globs, coverage_globs;
     FarmStamps *old_files; /* on the host */
     FarmHarvest *harvest;  /* in a guest */
 } Attempt;
@@ -28,6 +31,8 @@ static void attempt_clear(Attempt *attempt)
     g_clear_error(&attempt->cases_failure);
     g_strfreev(attempt->report_globs);
     g_strfreev(attempt->artifact_globs);
+    g_strfreev(attempt->coverage_globs);
+    g_strfreev(attempt->roots);
     farm_stamps_free(attempt->old_files);
     farm_harvest_free(attempt->harvest);
 }
@@ -62,26 +67,31 @@ static void take_case(const Farm__Case *test_case, void *user)
         farm_blob_writer_add(attempt->cases, &stored, &attempt->cases_failure);
 }
 
+static GStrv find_roots(const FarmSlot *slot)
+{
+    const FarmVmShard *shard = slot->vm_shard;
+    const char *workspace = shard ? farm_vm_shard_workspace(shard) : slot->workspace;
+    g_autofree char *real = shard ? farm_guest_native_path(farm_vm_shard_guest(shard), workspace)
+                                  : realpath(workspace, NULL);
+    return g_strdupv((char *[]){(char *)workspace, real, NULL});
+}
+
 static void note_units(Attempt *attempt, const Farm__Assignment *assignment)
 {
     attempt->units = g_new0(const char *, assignment->n_more_units + 2);
     attempt->units[0] = assignment->unit->name;
     for (size_t i = 0; i < assignment->n_more_units; i++)
         attempt->units[i + 1] = assignment->more_units[i];
-    if (assignment->n_more_units == 0)
-        return;
-    const FarmSlot *slot = attempt->task->slot;
-    const FarmVmShard *shard = slot->vm_shard;
-    const char *workspace = shard ? farm_vm_shard_workspace(shard) : slot->workspace;
-    g_autofree char *real = shard ? farm_guest_native_path(farm_vm_shard_guest(shard), workspace)
-                                  : realpath(workspace, NULL);
-    attempt->attribution =
-        farm_attribution_new(attempt->units, (const char *const[]){workspace, real, NULL});
+    if (assignment->n_more_units > 0 || attempt->recipe->coverage)
+        attempt->roots = find_roots(attempt->task->slot);
+    if (assignment->n_more_units > 0)
+        attempt->attribution = farm_attribution_new(attempt->units, (const char **)attempt->roots);
 }
 
 static void note_globs(Attempt *attempt)
 {
     static char *const default_reports[] = {"$FARM_OUT/*.xml"};
+    static char *const default_coverage[] = {"$FARM_OUT/coverage"};
     const Farm__Recipe *recipe = attempt->recipe;
     const FarmVmShard *shard = attempt->task->slot->vm_shard;
     g_auto(GStrv) env = shard ? g_strdupv(attempt->task->env) : NULL;
@@ -97,19 +107,31 @@ static void note_globs(Attempt *attempt)
     if (recipe->n_artifacts > 0)
         attempt->artifact_globs =
             farm_environment_expand_globs(values, recipe->artifacts, recipe->n_artifacts);
+    if (recipe->coverage)
+        attempt->coverage_globs =
+            recipe->coverage->n_from > 0
+                ? farm_environment_expand_globs(values, recipe->coverage->from, recipe->coverage->n_from)
+                : farm_environment_expand_globs(values, default_coverage, 1);
 }
 
 static bool note_old_files(Attempt *attempt, GError **error)
 {
     FarmTask *task = attempt->task;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (attempt->report_globs)
+        g_strv_builder_addv(builder, (const char **)attempt->report_globs);
+    if (attempt->coverage_globs)
+        g_strv_builder_addv(builder, (const char **)attempt->coverage_globs);
+    g_auto(GStrv) read_globs = g_strv_builder_end(builder);
+
     if (task->slot->vm_shard) {
         attempt->harvest =
-            farm_harvest_new(task, attempt->report_globs, attempt->artifact_globs, error);
+            farm_harvest_new(task, read_globs, attempt->artifact_globs, error);
         return attempt->harvest != NULL;
     }
     attempt->old_files = farm_stamps_new(task->slot);
-    if (attempt->report_globs)
-        farm_stamps_take(attempt->old_files, attempt->report_globs, FARM_LINKS_FOLLOWED);
+    if (*read_globs)
+        farm_stamps_take(attempt->old_files, read_globs, FARM_LINKS_FOLLOWED);
     if (attempt->artifact_globs)
         farm_stamps_take(attempt->old_files, attempt->artifact_globs, FARM_LINKS_KEPT);
     return true;
@@ -175,11 +197,13 @@ static void read_report(Attempt *attempt, const char *path)
     close_reader(attempt, feeding.reader, name);
 }
 
-static GPtrArray *find_new_reports(const Attempt *attempt, GError **unreadable)
+static GPtrArray *find_new_files(const Attempt *attempt, GStrv globs, GError **unreadable)
 {
+    if (attempt->harvest)
+        return farm_harvest_new_files(attempt->harvest, globs, unreadable);
     const char *workspace = attempt->task->slot->workspace;
     g_autoptr(GPtrArray) found =
-        farm_stamps_find_files(workspace, attempt->report_globs, FARM_LINKS_FOLLOWED, unreadable);
+        farm_stamps_find_files(workspace, globs, FARM_LINKS_FOLLOWED, unreadable);
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < found->len; i++) {
         g_autofree char *path = g_canonicalize_filename(found->pdata[i], workspace);
@@ -193,9 +217,7 @@ static GPtrArray *find_new_reports(const Attempt *attempt, GError **unreadable)
 static void read_reports(Attempt *attempt)
 {
     g_autoptr(GError) unreadable = NULL;
-    g_autoptr(GPtrArray) paths = attempt->harvest
-                                     ? farm_harvest_reports(attempt->harvest, &unreadable)
-                                     : find_new_reports(attempt, &unreadable);
+    g_autoptr(GPtrArray) paths = find_new_files(attempt, attempt->report_globs, &unreadable);
     if (unreadable)
         farm_result_set_flaw(attempt->task->result, FARM__RESULT__FLAW__INCOMPLETE,
                              unreadable->message);
@@ -206,6 +228,32 @@ static void read_reports(Attempt *attempt)
                              attempt->recipe->n_results > 0
                                  ? "it wrote no report that `results` matches"
                                  : "it wrote no .xml report in $FARM_OUT");
+}
+
+static bool remove_files(const Attempt *attempt, const GPtrArray *paths, GError **error)
+{
+    if (attempt->harvest)
+        return farm_harvest_remove(attempt->harvest, paths, error);
+    for (guint i = 0; i < paths->len; i++)
+        if (unlink(paths->pdata[i]) < 0 && errno != ENOENT)
+            return farm_fail_errno(error, "%s", (const char *)paths->pdata[i]);
+    return true;
+}
+
+/* kcov and SimpleCov add to what they find, so the next attempt would count this one's again. */
+static void take_coverage(const Attempt *attempt)
+{
+    FarmTask *task = attempt->task;
+    g_autoptr(GError) trouble = NULL;
+    g_autoptr(GPtrArray) paths = find_new_files(attempt, attempt->coverage_globs, &trouble);
+    g_autoptr(GPtrArray) taken =
+        farm_attempt_read_coverage(task, paths, (const char **)attempt->roots, trouble);
+    g_clear_error(&trouble);
+    if (attempt->recipe->coverage->n_from == 0 || remove_files(attempt, taken, &trouble))
+        return;
+    g_prefix_error(&trouble, "its coverage cannot be removed, and would be counted again: ");
+    g_autofree char *gap = farm_text_clean(trouble->message, -1, FARM_MAX_DETAIL_BYTES);
+    farm_message_set_text(&task->result->coverage_gap, gap);
 }
 
 static bool keep_cases(Attempt *attempt, GError **error)
@@ -243,5 +291,7 @@ bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError
         farm_harvest_artifacts(attempt.harvest);
     else
         farm_collect_artifacts(task, attempt.artifact_globs, attempt.old_files);
+    if (attempt.coverage_globs)
+        take_coverage(&attempt);
     return keep_cases(&attempt, error);
 }

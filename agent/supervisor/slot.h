@@ -170,6 +170,12 @@ typedef struct {
 /* attempt.c */
 bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError **error);
 
+/* coverage.c: reads an attempt's coverage into its result, from files that it wrote. `roots` are
+ * the names of its workspace, and `unreadable`, which may be NULL, is why files may be missing.
+ * Returns those of the paths that belong to the coverage. */
+GPtrArray *farm_attempt_read_coverage(FarmTask *task, const GPtrArray *paths,
+                                      const char *const *roots, const GError *unreadable);
+
 /* revision.c: gives the setup's result its `revision`, or else a flaw. */
 void farm_revision_run(FarmTask *task, FarmCommand command);
 
@@ -197,13 +203,17 @@ void farm_vm_shard_end_task(FarmVmShard *shard, Farm__Task__Kind kind);
 bool farm_vm_shard_run(FarmVmShard *shard, const FarmCommand *command, Farm__Result *result,
                        GError **error);
 
-/* harvest.c: made before an attempt in a guest. The globs are borrowed, and may be NULL. */
+/* harvest.c: made before an attempt in a guest. */
 typedef struct FarmHarvest FarmHarvest;
-FarmHarvest *farm_harvest_new(FarmTask *task, GStrv report_globs, GStrv artifact_globs,
+/* `read_globs` are for all that will be read on the host: reports and coverage. The
+ * `artifact_globs` are borrowed, and may be NULL. */
+FarmHarvest *farm_harvest_new(FarmTask *task, GStrv read_globs, GStrv artifact_globs,
                               GError **error);
 void farm_harvest_free(FarmHarvest *harvest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmHarvest, farm_harvest_free)
-/* Where on the host the reports that the attempt wrote are now. */
-GPtrArray *farm_harvest_reports(FarmHarvest *harvest, GError **unreadable);
+/* Fetches what the attempt wrote that some of those globs match, and tells where it is now. */
+GPtrArray *farm_harvest_new_files(FarmHarvest *harvest, GStrv globs, GError **unreadable);
+/* Removes the guest's originals of such files, except in $FARM_OUT. */
+bool farm_harvest_remove(FarmHarvest *harvest, const GPtrArray *paths, GError **error);
 /* Fills the task's `out_folder` and the slot's `workspace`. */
 void farm_harvest_artifacts(FarmHarvest *harvest);

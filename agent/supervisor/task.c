@@ -89,6 +89,7 @@ static Farm__Result *end(FarmTask *task, Farm__Task__Kind kind)
     mask_detail(task->slot->mask, &task->result->detail);
     mask_detail(task->slot->mask, &task->result->flaw_detail);
     mask_detail(task->slot->mask, &task->result->trouble);
+    mask_detail(task->slot->mask, &task->result->coverage_gap);
 
     g_clear_error(&task->fault);
     g_clear_error(&task->trouble);

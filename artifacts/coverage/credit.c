@@ -40,6 +40,9 @@ static bool take_entry(const void *record, void *user, GError **error)
 {
     const Farm__CoverageEntry *entry = record;
     Crediting *crediting = user;
+    /* The result has the first of its gaps, which is told under the unit's name. */
+    if (entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_NOTE && !entry->note->is_warning)
+        return true;
     Farm__CoveredFile *file =
         entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_FILE ? entry->file : NULL;
     for (size_t i = 0; file && i < file->n_versions; i++)

@@ -40,12 +40,22 @@ char *farm_hint_rerun(const FarmView *view, const Farm__Recipe *recipe, const ch
     return g_string_free(command, FALSE);
 }
 
+static GString *ask_about_run(const char *verb, const FarmView *view)
+{
+    GString *command = g_string_new(NULL);
+    g_string_printf(command, "farm %s%s %" PRIu64, verb, view->session->hides_farm ? " --local" : "", view->run->number);
+    return command;
+}
+
+char *farm_hint_coverage(const FarmView *view)
+{
+    return g_string_free(ask_about_run("coverage", view), FALSE);
+}
+
 static GString *ask_about(const char *verb, const FarmView *view, const Farm__Recipe *recipe,
                           const Farm__UnitState *unit)
 {
-    GString *command = g_string_new(NULL);
-    g_string_printf(command, "farm %s%s", verb, view->session->hides_farm ? " --local" : "");
-    g_string_append_printf(command, " %" PRIu64, view->run->number);
+    GString *command = ask_about_run(verb, view);
     const char *name = unit ? unit->unit->name : NULL;
     bool by_id = name && (*name == '-' || unit->repetition ||
                           g_regex_match_simple(CONTROL_CHARACTER, name, 0, 0));

@@ -12,3 +12,4 @@ char *farm_hint_logs(const FarmView *view, const Farm__Recipe *recipe, const Far
 /* Fetches what the unit left, or with NULL the whole cell. */
 char *farm_hint_artifacts(const FarmView *view, const Farm__Recipe *recipe,
                           const Farm__UnitState *unit, uint32_t attempt);
+char *farm_hint_coverage(const FarmView *view);

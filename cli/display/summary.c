@@ -1,5 +1,6 @@
 #include "cli/display/summary.h"
 
+#include "artifacts/coverage/figures.h"
 #include "base/text.h"
 #include "cli/display/hints.h"
 #include "cli/unstable.h"
@@ -206,8 +207,8 @@ static bool print_problem(const void *row, void *user, GError **error)
         return true;
     print(summary);
     farm_screen_heading(summary->screen, summary->line,
-                        problem->is_warning ? FARM_DOUBTFUL : FARM_FAULTY,
-                        problem->is_warning ? "WARNING" : "PROBLEM");
+                        problem->is_warning ? FARM_DOUBTFUL : problem->is_failure ? FARM_BAD : FARM_FAULTY,
+                        problem->is_warning ? "WARNING" : problem->is_failure ? "FAIL" : "PROBLEM");
     if (recipe) {
         farm_screen_unit(summary->screen, summary->line, recipe, NULL);
         g_string_append(summary->line, ": ");
@@ -235,6 +236,18 @@ static bool print_unstable(Summary *summary, GError **error)
         print(summary);
     }
     return units != NULL;
+}
+
+static void print_coverage(Summary *summary)
+{
+    const Farm__CoverageSummary *coverage = summary->view->run->coverage;
+    g_autofree char *figures = farm_summary_text(coverage);
+    farm_screen_heading(summary->screen, summary->line, FARM_BOLD, "Coverage");
+    g_string_append(summary->line, figures);
+    if (!coverage->is_complete)
+        farm_screen_add(summary->screen, summary->line, FARM_FAULTY, "; incomplete");
+    print(summary);
+    print_hint(summary, "files", farm_hint_coverage(summary->view));
 }
 
 static void print_totals(Summary *summary)
@@ -278,6 +291,8 @@ bool farm_summary_print(FarmView *view, const FarmScreen *screen, GError **error
         print(&summary);
     if (!print_unstable(&summary, error))
         return false;
+    if (view->run->coverage)
+        print_coverage(&summary);
     if (farm_view_is_done(view))
         print_totals(&summary);
     return true;

@@ -55,6 +55,8 @@ static void conclude(FarmScheduler *scheduler, Unit *unit, const Outcome *outcom
     }
     if (unit->cell->recipe->is_prerequisite && outcome->result->artifacts)
         keep_output(scheduler, unit, outcome->result);
+    if (unit->cell->recipe->coverage && !outcome->voids_coverage)
+        unit->record->coverage_task = outcome->task->record->id;
 
     bool is_clean = verdict == FARM__VERDICT__PASS || verdict == FARM__VERDICT__SKIP;
     if (is_clean && record->suspected_in && !farm_sched_is_stopping(unit->cell->run)) {

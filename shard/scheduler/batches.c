@@ -107,6 +107,27 @@ static void try_again(FarmScheduler *scheduler, const Outcome *outcome, uint32_t
     farm_sched_put_back(scheduler, unit);
 }
 
+static bool will_run_again(const Unit *unit, const FarmBatchPart *part)
+{
+    return part->undecided || (part->verdict == FARM__VERDICT__FAIL &&
+                               unit->record->failures < unit->cell->recipe->retries);
+}
+
+/* A batch's coverage cannot be told apart by unit. If one of them runs again, its lines would count
+ * twice, so none of that coverage counts, and those that passed have to run again too. */
+static void take_back_passes(Task *const *tasks, FarmBatchPart *parts, guint n_units)
+{
+    for (guint i = 0; i < n_units; i++) {
+        Farm__Verdict verdict = parts[i].verdict;
+        if (parts[i].undecided || verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR)
+            continue;
+        tasks[i]->unit->record->failures += verdict == FARM__VERDICT__FLAKY;
+        parts[i].undecided = true;
+        g_free(parts[i].reason);
+        parts[i].reason = g_strdup("it runs again, so that its batch's coverage counts once");
+    }
+}
+
 void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
 {
     Task *leader = whole->task;
@@ -119,6 +140,11 @@ void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
     }
     bool is_unexplained =
         farm_batch_judge(leader->shard->cell->recipe, whole->result, parts, n_units);
+    bool voids_coverage = false;
+    for (guint i = 0; leader->shard->cell->recipe->coverage && i < n_units; i++)
+        voids_coverage |= will_run_again(tasks[i]->unit, &parts[i]);
+    if (voids_coverage)
+        take_back_passes(tasks, parts, n_units);
     for (guint i = 0; i < n_units; i++)
         n_undecided += parts[i].undecided;
     /* Halving would cost a guest at each step. */
@@ -128,7 +154,7 @@ void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
 
     for (guint i = 0; i < n_units; i++) {
         Outcome outcome = {tasks[i], &parts[i].result, parts[i].verdict, parts[i].reason,
-                           whole->lost};
+whole->lost, voids_coverage};
         /* A unit that takes its host down must not take the others' three tries. */
         if (whole->lost)
             tasks[i]->unit->record->batch_limit = 1;

@@ -25,6 +25,7 @@ Cell *farm_sched_cell_new(FarmScheduler *scheduler, Run *run, Farm__Cell *owned_
     farm_sched_recall_cell(scheduler, cell);
     g_ptr_array_add(run->cells, cell);
     run->n_unlisted_cells += !cell->record->listed;
+    run->measures_coverage |= cell->recipe->coverage != NULL;
     return cell;
 }
 

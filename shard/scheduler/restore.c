@@ -57,6 +57,8 @@ void farm_scheduler_end_restoring(FarmScheduler *scheduler)
     FARM_EACH (Run, run, &scheduler->runs) {
         for (guint i = 0; i < run->cells->len; i++)
             farm_sched_arrange(run->cells->pdata[i]);
+        /* The merge starts over. */
+        run->changed |= run->measures_coverage;
         /* Closed tasks are not restored, so nothing vouches that an idle guest is fresh. */
         FARM_EACH (Shard, shard, &run->shards)
             shard->has_worked |= shard->tasks.length == 0;

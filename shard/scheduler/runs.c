@@ -41,33 +41,39 @@ Run *farm_sched_find_run(const FarmScheduler *scheduler, uint64_t number)
     return NULL;
 }
 
-static void save_problem(FarmScheduler *scheduler, Run *run, const Cell *cell, const char *message,
-                         uint64_t task, bool is_warning)
+static void save_problem(FarmScheduler *scheduler, Run *run, Farm__Problem problem)
 {
-    run->record->n_problems += !is_warning;
-    run->record->n_warnings += is_warning;
-    Farm__Problem problem = FARM__PROBLEM__INIT;
+    run->record->n_problems += !problem.is_warning;
+    run->record->n_warnings += problem.is_warning;
+    run->record->n_failing_problems += problem.is_failure;
     problem.run = run->record->number;
     problem.index = run->record->n_problems + run->record->n_warnings;
+    FARM_SAVE(scheduler, PROBLEM, problem, &problem);
+    run->changed = true;
+}
+
+static Farm__Problem problem_of(const Cell *cell, const char *message, uint64_t task)
+{
+    Farm__Problem problem = FARM__PROBLEM__INIT;
     problem.cell = cell ? cell->record->index : 0;
     problem.message = (char *)message;
     problem.task = task;
-    problem.is_warning = is_warning;
-    FARM_SAVE(scheduler, PROBLEM, problem, &problem);
-    run->changed = true;
+    return problem;
 }
 
 void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, Cell *cell, const char *message,
                             uint64_t task)
 {
-    save_problem(scheduler, run, cell, message, task, false);
+    save_problem(scheduler, run, problem_of(cell, message, task));
     if (cell)
         farm_sched_spoil(scheduler, cell);
 }
 
 void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task)
 {
-    save_problem(scheduler, cell->run, cell, message, task, true);
+    Farm__Problem warning = problem_of(cell, message, task);
+    warning.is_warning = true;
+    save_problem(scheduler, cell->run, warning);
 }
 
 static bool is_at(const GPtrArray *plan, guint at, Farm__PlanEntry__EntryCase kind)
@@ -157,6 +163,25 @@ void farm_scheduler_cancel(FarmScheduler *scheduler, uint64_t number)
     stop_run(scheduler, run);
 }
 
+void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
+                                  const Farm__CoverageSummary *summary, const GPtrArray *blobs,
+                                  const GPtrArray *problems)
+{
+    Run *run = farm_sched_find_run(scheduler, number);
+    if (!run || run->record->coverage)
+        return;
+    run->record->coverage = farm_message_copy(summary);
+    run->changed = true;
+    for (guint i = 0; i < blobs->len; i++) {
+        Farm__Cell *cell = ((Cell *)run->cells->pdata[i])->record;
+        if ((cell->coverage = farm_message_copy(blobs->pdata[i])))
+            FARM_SAVE(scheduler, CELL, cell, cell);
+    }
+    /* A run that was stopped cannot pass, and its gaps are no news. */
+    for (guint i = 0; !farm_sched_is_stopping(run) && i < problems->len; i++)
+        save_problem(scheduler, run, *(const Farm__Problem *)problems->pdata[i]);
+}
+
 static void end_run(FarmScheduler *scheduler, Run *run)
 {
     Farm__Run *record = run->record;
@@ -179,6 +204,11 @@ void farm_sched_settle_runs(FarmScheduler *scheduler)
         run->changed = false;
         bool is_over = farm_counts_total(run->record->counts) == run->record->n_units &&
                        run->n_unlisted_cells == 0 && run->shards.length == 0;
+        if (run->measures_coverage && !run->record->coverage) {
+            farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_MERGE_COVERAGE,
+                                                    .run = run->record->number, .is_last = is_over});
+            is_over = false;
+        }
         if (is_over)
             end_run(scheduler, run);
         FARM_SAVE(scheduler, RUN, run, run->record);

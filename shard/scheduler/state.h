@@ -33,6 +33,7 @@ typedef struct {
     GQueue shards;
     uint32_t n_unlisted_cells;
     bool changed, stop_due;
+    bool measures_coverage;
 
     uint32_t share;         /* the slots that it works in, or has claimed */
     int64_t served_ms;      /* the share, summed over time */
@@ -206,6 +207,7 @@ typedef struct {
     Farm__Verdict verdict;
     const char *reason;
     bool lost; /* it says nothing about the work */
+    bool voids_coverage; /* that has the lines of units which will run again */
 } Outcome;
 
 struct FarmScheduler {

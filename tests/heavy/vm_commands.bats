@@ -214,3 +214,22 @@ EOF
     farm artifacts last t --out "$SCRATCH/got"
     cmp "$(find "$SCRATCH/got" -name end)" <(tail -c 20M large)
 }
+
+@test "coverage from a guest has the guest's root, and is not counted again" {
+    own plain
+    job_file <<'EOF'
+x-vm: &vm {image: plain, units: ['1', '2']}
+jobs:
+  out:
+    <<: *vm
+    run: printf 'SF:%s/a.sh\nDA:%s,1\nend_of_record\n' "$PWD" "$1" >"$FARM_OUT/coverage"
+    coverage: true
+  from:
+    <<: *vm
+    run: mkdir -p 'c v'; printf 'SF:%s/b.sh\nDA:%s,1\nend_of_record\n' "$PWD" "$1" >>'c v/all.info'
+    coverage: {from: c v}
+EOF
+    exits 0 farm run -j 1
+    exits 0 farm coverage last --json
+    assert_json '.tools.lcov.files | map_values(.lines)' '{"a.sh":{"1":1,"2":1},"b.sh":{"1":1,"2":1}}'
+}

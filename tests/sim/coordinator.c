@@ -62,6 +62,9 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_FORGET:
         farm_store_forget(self->store, effect->subject);
         break;
+    case FARM_EFFECT_MERGE_COVERAGE:
+        sim_merge_coverage(sim, effect);
+        break;
     case FARM_EFFECT_READ_LISTING:
         sim_after(sim, sim_between(sim, 1, 200),
                   (SimEvent){hand_over_listing, .epoch = &self->life,

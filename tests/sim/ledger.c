@@ -222,6 +222,7 @@ void sim_ledger_check_end(Sim *sim)
     for (guint i = 0; i < sim->runs->len; i++) {
         const SimRun *run = sim->runs->pdata[i];
         check_stored(sim, run);
+        sim_check_coverage(sim, run);
         for (guint j = 0; j < run->cells->len; j++) {
             n_setups += ((SimCell *)run->cells->pdata[j])->setup.n_started;
             n_teardowns += ((SimCell *)run->cells->pdata[j])->teardown.n_started;

@@ -97,6 +97,8 @@ static void add_cell(Sim *sim, SimRun *run)
                           (spec.image.name && (spec.image.source == SIM_OWNED ||
                                                spec.image.memory_mib > LEAST_MEMORY_MIB));
     cell->recipe->allow_empty = sim_chance(sim, 0.5);
+    if (sim->seed % 3 == 0 && sim_chance(sim, 0.7))
+        cell->recipe->coverage = farm_message_new(&farm__coverage_rules__descriptor);
     if (run->cells->len > 1 && sim_chance(sim, 0.3))
         sim_add_prerequisite(cell, run->cells->pdata[sim_between(sim, 0, run->cells->len - 2)]);
     if (sim_chance(sim, 0.3))

@@ -207,3 +207,7 @@ void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit);
 void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record);
 void sim_truth_of_unit(Sim *sim, const SimUnit *unit);
 void sim_truth_of_run(Sim *sim, const SimRun *run);
+
+/* coverage.c */
+void sim_merge_coverage(Sim *sim, const FarmEffect *effect);
+void sim_check_coverage(Sim *sim, const SimRun *run);

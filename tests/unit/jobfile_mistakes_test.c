@@ -24,6 +24,15 @@ static const struct mistake_case {
     {"a mistyped snapshot key", "snapshot: {exlude: a}", "f:1: unknown key 'exlude'; did you"},
     {"an absolute snapshot glob", "snapshot: {exclude: /a}", "f:1: 'exclude' takes relative"},
 
+    {"coverage as a path", JOB("coverage: out/cov"), "f:4: 'coverage' takes true, false, or a map"},
+    {"coverage as a list", JOB("coverage: [a]"), "f:4: 'coverage' takes true, false, or a map"},
+    {"a mistyped coverage key", JOB("coverage: {minimum: 1}"), "f:4: unknown key 'minimum'"},
+    {"a blank min", JOB("coverage:\n   min:"), "f:5: '' is not a percentage"},
+    {"a min over 100", JOB("coverage: {min: 100.01}"), "f:4: '100.01' is not a percentage"},
+    {"a min with a comma", JOB("coverage: {min: '72,5'}"), "f:4: '72,5' is not a percentage"},
+    {"a min as a fraction", JOB("coverage: {min: 0.8}"), "f:4: '0.8' is ambiguous: write 80% or"},
+    {"an absolute filter", JOB("coverage: {exclude: /usr}"), "f:4: 'exclude' takes relative"},
+
     {"needs as a list", JOB("needs: [kvm]"), "f:4: 'needs' must be a map"},
     {"a need without a value", JOB("needs:\n   pool:"), "f:5: 'pool' in 'needs' has no value"},
     {"a need written as a flag", JOB("needs: {a=b: c}"), "f:4: 'a=b' cannot name a label"},
@@ -175,7 +184,7 @@ static void test_mistake(void **state)
     assert_refused(c->text, c->message);
 }
 
-static const char *const reserved_keys[] = {"coverage", "preset", "quarantine"};
+static const char *const reserved_keys[] = {"preset", "quarantine"};
 
 static void test_reserved_key(void **state)
 {

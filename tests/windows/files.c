@@ -124,6 +124,20 @@ static void test_fetches_what_it_can(void **state G_GNUC_UNUSED)
     assert_prints(back, "cat gates/server.log", "held");
 }
 
+static void test_removes_files(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *here = machine_path(WORKSPACE);
+    run_script(here, "put 'gone/漢 [1].info' gone/1.info gone/b.info");
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    g_ptr_array_add(paths, WORKSPACE "/gone/漢 [1].info");
+    g_ptr_array_add(paths, WORKSPACE "/gone/absent");
+    g_ptr_array_add(paths, WORKSPACE "/gone/b.info");
+    g_autoptr(GError) error = NULL;
+    farm_guest_remove(machine_guest(), paths, &error);
+    assert_no_error(error);
+    assert_prints(here, "ls gone", "1.info\n");
+}
+
 int test_files(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +145,7 @@ int test_files(void)
         cmocka_unit_test(test_finding),
         cmocka_unit_test(test_stamp_is_precise),
         cmocka_unit_test(test_fetches_what_it_can),
+        cmocka_unit_test(test_removes_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) + run_table(refusals, test_refusal);
 }

@@ -1,0 +1,157 @@
+/* Merges a run's coverage while its units end, so that little is left to do after the last.
+ *
+ * It follows the store's list of ended units, and saves nothing until the run ends. A unit is in
+ * that list once, so it counts once, and after a restart the merge just starts over. */
+#include "coordinator/daemon.h"
+
+#include "base/each.h"
+#include "coordinator/sweep.h"
+
+enum {
+    UNITS_AT_ONCE = 256,
+};
+
+/* While it is busy, a thread has `sweep` and the two lists. */
+typedef struct {
+    FarmDaemon *daemon;
+    uint64_t run, after;
+    bool is_due, is_last, is_busy, is_dropped;
+    FarmSweep *sweep;
+    GPtrArray *units, *attempts; /* side by side */
+    GPtrArray *cells;            /* as they were at the end */
+    FarmSweepOutcome outcome;
+} Merge;
+
+static void merge_free(Merge *merge)
+{
+    farm_sweep_free(merge->sweep);
+    g_ptr_array_unref(merge->units);
+    g_ptr_array_unref(merge->attempts);
+    g_clear_pointer(&merge->cells, g_ptr_array_unref);
+    farm_sweep_outcome_clear(&merge->outcome);
+    g_free(merge);
+}
+
+static void drop(Merge *merge)
+{
+    g_queue_remove(&merge->daemon->merges, merge);
+    merge->is_dropped = true;
+    if (!merge->is_busy)
+        merge_free(merge);
+}
+
+void farm_daemon_drop_merges(FarmDaemon *daemon)
+{
+    FARM_EACH (Merge, merge, &daemon->merges)
+        drop(merge);
+}
+
+static Merge *find_or_make(FarmDaemon *daemon, uint64_t run)
+{
+    FARM_EACH (Merge, merge, &daemon->merges)
+        if (merge->run == run)
+            return merge;
+    Merge *merge = g_new(Merge, 1);
+    *merge = (Merge){daemon, run, .units = g_ptr_array_new_with_free_func(farm_message_free),
+                     .attempts = g_ptr_array_new_with_free_func(farm_message_free)};
+    g_queue_push_tail(&daemon->merges, merge);
+    return merge;
+}
+
+void farm_daemon_want_merge(FarmDaemon *daemon, uint64_t run, bool is_last)
+{
+    Merge *merge = find_or_make(daemon, run);
+    merge->is_due = true;
+    merge->is_last = is_last;
+}
+
+static bool collect_cell(const FarmRow *row, void *cells)
+{
+    g_ptr_array_add(cells, row->message);
+    return true;
+}
+
+static void read_store(const Merge *merge, FarmQuery query, uint64_t after, FarmVisitor visit,
+                       void *user)
+{
+    Farm__PageRequest filter = FARM__PAGE_REQUEST__INIT;
+    filter.run = merge->run;
+    filter.after = after;
+    farm_store_each(merge->daemon->store, query, &filter, visit, user);
+}
+
+static GPtrArray *read_cells(const Merge *merge)
+{
+    GPtrArray *cells = g_ptr_array_new_with_free_func(farm_message_free);
+    read_store(merge, FARM_QUERY_CELLS, 0, collect_cell, cells);
+    return cells;
+}
+
+static bool collect_unit(const FarmRow *row, void *user)
+{
+    Merge *merge = user;
+    Farm__UnitState *unit = row->message;
+    g_ptr_array_add(merge->units, unit);
+    g_ptr_array_add(merge->attempts,
+                    unit->coverage_task ? farm_store_task(merge->daemon->store, unit->coverage_task)
+                                        : NULL);
+    merge->after = row->position;
+    return merge->units->len < UNITS_AT_ONCE;
+}
+
+static void add_units(void *job)
+{
+    Merge *merge = job;
+    for (guint i = 0; i < merge->units->len; i++)
+        farm_sweep_add(merge->sweep, merge->units->pdata[i], merge->attempts->pdata[i]);
+    g_ptr_array_set_size(merge->units, 0);
+    g_ptr_array_set_size(merge->attempts, 0);
+}
+
+static void conclude(void *job)
+{
+    Merge *merge = job;
+    merge->outcome = farm_sweep_conclude(merge->sweep, merge->cells);
+}
+
+static void come_back(void *job)
+{
+    Merge *merge = job;
+    FarmDaemon *daemon = merge->daemon;
+    merge->is_busy = false;
+    if (merge->is_dropped) {
+        merge_free(merge);
+        return;
+    }
+    farm_daemon_begin_turn(daemon);
+    if (merge->outcome.summary) {
+        farm_scheduler_take_coverage(daemon->scheduler, merge->run, merge->outcome.summary,
+                                     merge->outcome.blobs, merge->outcome.problems);
+        drop(merge);
+    }
+    farm_daemon_end_turn(daemon);
+}
+
+/* If a read fails, so does the next commit, which drops every merge before it can be used. */
+static void go_on(Merge *merge)
+{
+    if (!merge->sweep) {
+        g_autoptr(GPtrArray) cells = read_cells(merge);
+        merge->sweep = farm_sweep_new(cells, merge->daemon->blobs);
+    }
+    read_store(merge, FARM_QUERY_ENDED_UNITS, merge->after, collect_unit, merge);
+    merge->is_due = merge->units->len > 0;
+    merge->is_busy = merge->is_due || merge->is_last;
+    if (merge->is_busy && !merge->is_due)
+        merge->cells = read_cells(merge);
+    if (merge->is_busy)
+        farm_workers_run(merge->daemon->pool, merge->is_due ? add_units : conclude, come_back,
+                         merge);
+}
+
+void farm_daemon_go_on_merging(FarmDaemon *daemon)
+{
+    FARM_EACH (Merge, merge, &daemon->merges)
+        if (merge->is_due && !merge->is_busy && !daemon->is_closing)
+            go_on(merge);
+}
