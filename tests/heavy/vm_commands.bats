@@ -216,9 +216,9 @@ EOF
 }
 
 @test "coverage from a guest has the guest's root, and is not counted again" {
-    own plain
+    own tiny
     job_file <<'EOF'
-x-vm: &vm {image: plain, units: ['1', '2']}
+x-vm: &vm {image: tiny, units: ['1', '2']}
 jobs:
   out:
     <<: *vm
