@@ -57,16 +57,17 @@ static bool check_disk(const FarmPin *pin, const char **format, GError **error)
     return *format && farm_pin_set_mark(pin, *format, error);
 }
 
-static bool finish_entry(const Fetch *fetch, FarmIntake *intake, const char *entry, GError **error)
+static bool finish_entry(const Fetch *fetch, FarmImageIntake *intake, const char *entry,
+                         GError **error)
 {
     g_autofree char *source_path = g_build_filename(entry, FARM_SOURCE_FILE, NULL);
     g_autoptr(FarmPin) pin = farm_pin_take(entry, FARM_DATA_FILE, error);
-    return pin && farm_intake_finish(intake, pin->path, error) &&
+    return pin && farm_image_intake_finish(intake, pin->path, error) &&
            (!fetch->order->format || check_disk(pin, fetch->order->format, error)) &&
            farm_write_durably(source_path, fetch->source, error);
 }
 
-static bool receive(const Fetch *fetch, FarmIntake *intake, GError **error)
+static bool receive(const Fetch *fetch, FarmImageIntake *intake, GError **error)
 {
     const FarmFileOrder *order = fetch->order;
     const Farm__Blob *content = fetch->file->content;
@@ -84,11 +85,11 @@ static bool fetch_into(const char *draft, const char *entry, void *user, GError 
     farm_progress_say(progress, "fetching %s", fetch->source);
     g_autofree char *path =
         g_build_filename(draft, fetch->file->content ? "copy" : FARM_DOWNLOAD_FILE, NULL);
-    g_autoptr(FarmIntake) intake = farm_intake_open(path, progress, error);
+    g_autoptr(FarmImageIntake) intake = farm_image_intake_open(path, progress, error);
     fetch->was_made =
         intake && receive(fetch, intake, error) && finish_entry(fetch, intake, entry, error);
     if (fetch->was_made) {
-        g_autofree char *size = farm_size_text(farm_intake_bytes(intake));
+        g_autofree char *size = farm_size_text(farm_image_intake_bytes(intake));
         g_autofree char *time = farm_duration_text(farm_now_ms() - started_ms);
         farm_progress_say(progress, "fetched %s in %s", size, time);
         g_autofree char *download = g_build_filename(draft, FARM_DOWNLOAD_FILE, NULL);
@@ -96,7 +97,7 @@ static bool fetch_into(const char *draft, const char *entry, void *user, GError 
     }
     bool may_resume = farm_error_is(*error, FARM_ERROR_UNREACHABLE) ||
                       farm_error_is(*error, FARM_ERROR_INTERRUPTED);
-    if (!may_resume || (intake && farm_intake_bytes(intake) == 0))
+    if (!may_resume || (intake && farm_image_intake_bytes(intake) == 0))
         unlink(path);
     return false;
 }
@@ -151,7 +152,7 @@ FarmPin *farm_files_get(const FarmFileOrder *order, const Farm__ImageFile *file,
 
 typedef struct {
     Fetch fetch;
-    FarmIntake *intake;
+    FarmImageIntake *intake;
     char *digest;
     FarmPin *pin;
 } Import;
@@ -171,10 +172,11 @@ static bool copy_in(const char *draft, void *user, GError **error)
     const FarmFileOrder *order = import->fetch.order;
     const char *source = import->fetch.source;
     g_autofree char *path = g_build_filename(draft, "copy", NULL);
-    g_autoptr(FarmIntake) intake = import->intake = farm_intake_open(path, order->progress, error);
-    if (!intake || !farm_read_path(source, farm_intake_write_or_stop, intake, error))
+    g_autoptr(FarmImageIntake) intake = import->intake =
+        farm_image_intake_open(path, order->progress, error);
+    if (!intake || !farm_read_path(source, farm_image_intake_write_or_stop, intake, error))
         return false;
-    import->digest = farm_intake_digest(intake);
+    import->digest = farm_image_intake_digest(intake);
     import->pin = farm_files_pin(order->settings->folder, import->digest);
     FarmDraftOrder entry = {order->settings->folder,
                             FARM_FILES_FOLDER,

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t size;
 } SparseFile;
 
-struct FarmIntake {
+struct FarmImageIntake {
     char *path;
     SparseFile file;
     EVP_MD_CTX *hash;
@@ -75,7 +75,7 @@ static bool seal(const SparseFile *file, GError **error)
            (fchmod(file->fd, 0444) == 0 || farm_fail_errno(error, "cannot write %s", file->path));
 }
 
-static bool may_go_on(FarmIntake *intake, GError **error)
+static bool may_go_on(FarmImageIntake *intake, GError **error)
 {
     if (farm_now_ms() - intake->asked_ms < ASK_EVERY_MS)
         return true;
@@ -85,15 +85,16 @@ static bool may_go_on(FarmIntake *intake, GError **error)
 
 static bool hash_old_bytes(const void *data, size_t size, void *user, GError **error)
 {
-    FarmIntake *intake = user;
+    FarmImageIntake *intake = user;
     EVP_DigestUpdate(intake->hash, data, size);
     intake->file.size += size;
     return may_go_on(intake, error);
 }
 
-FarmIntake *farm_intake_open(const char *path, const FarmProgress *progress, GError **error)
+FarmImageIntake *farm_image_intake_open(const char *path, const FarmProgress *progress,
+                                        GError **error)
 {
-    g_autoptr(FarmIntake) intake = g_new0(FarmIntake, 1);
+    g_autoptr(FarmImageIntake) intake = g_new0(FarmImageIntake, 1);
     intake->path = g_strdup(path);
     intake->progress = progress;
     intake->hash = EVP_MD_CTX_new();
@@ -109,7 +110,7 @@ FarmIntake *farm_intake_open(const char *path, const FarmProgress *progress, GEr
                : NULL;
 }
 
-void farm_intake_free(FarmIntake *intake)
+void farm_image_intake_free(FarmImageIntake *intake)
 {
     if (!intake)
         return;
@@ -119,31 +120,31 @@ void farm_intake_free(FarmIntake *intake)
     g_free(intake);
 }
 
-bool farm_intake_write(const void *data, size_t size, void *intake, GError **error)
+bool farm_image_intake_write(const void *data, size_t size, void *intake, GError **error)
 {
-    FarmIntake *self = intake;
+    FarmImageIntake *self = intake;
     EVP_DigestUpdate(self->hash, data, size);
     return sparse_append(&self->file, data, size, error);
 }
 
-bool farm_intake_write_or_stop(const void *data, size_t size, void *intake, GError **error)
+bool farm_image_intake_write_or_stop(const void *data, size_t size, void *intake, GError **error)
 {
-    return may_go_on(intake, error) && farm_intake_write(data, size, intake, error);
+    return may_go_on(intake, error) && farm_image_intake_write(data, size, intake, error);
 }
 
-bool farm_intake_restart(FarmIntake *intake, GError **error)
+bool farm_image_intake_restart(FarmImageIntake *intake, GError **error)
 {
     intake->file.size = 0;
     EVP_DigestInit_ex(intake->hash, EVP_sha256(), NULL);
     return set_length(&intake->file, error);
 }
 
-uint64_t farm_intake_bytes(const FarmIntake *intake)
+uint64_t farm_image_intake_bytes(const FarmImageIntake *intake)
 {
     return intake->file.size;
 }
 
-char *farm_intake_digest(const FarmIntake *intake)
+char *farm_image_intake_digest(const FarmImageIntake *intake)
 {
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned int size = 0;
@@ -161,7 +162,7 @@ char *farm_intake_digest(const FarmIntake *intake)
 /* ---- zstd ---- */
 
 typedef struct {
-    FarmIntake *intake;
+    FarmImageIntake *intake;
     SparseFile plain;
     ZSTD_DCtx *zstd;
     char *buffer;
@@ -198,7 +199,7 @@ static bool unpack_piece(const void *data, size_t size, void *user, GError **err
     return true;
 }
 
-static bool unpack(FarmIntake *intake, const char *path, GError **error)
+static bool unpack(FarmImageIntake *intake, const char *path, GError **error)
 {
     g_auto(FarmFd) fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -215,7 +216,7 @@ static bool unpack(FarmIntake *intake, const char *path, GError **error)
     return ok && seal(&unpacking.plain, error) && farm_remove_tree(intake->path, error);
 }
 
-bool farm_intake_finish(FarmIntake *intake, const char *path, GError **error)
+bool farm_image_intake_finish(FarmImageIntake *intake, const char *path, GError **error)
 {
     if (!set_length(&intake->file, error))
         return false;

@@ -3,22 +3,23 @@
 #pragma once
 #include "agent/progress.h"
 
-typedef struct FarmIntake FarmIntake;
+typedef struct FarmImageIntake FarmImageIntake;
 
 /* Goes on after what the file already holds, which it reads. `progress` is borrowed. */
-FarmIntake *farm_intake_open(const char *path, const FarmProgress *progress, GError **error);
-void farm_intake_free(FarmIntake *intake);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmIntake, farm_intake_free)
+FarmImageIntake *farm_image_intake_open(const char *path, const FarmProgress *progress,
+                                        GError **error);
+void farm_image_intake_free(FarmImageIntake *intake);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmImageIntake, farm_image_intake_free)
 
 /* A sink whose `user` is the intake. It does not touch `progress`, so any thread may call it. */
-bool farm_intake_write(const void *data, size_t size, void *intake, GError **error);
+bool farm_image_intake_write(const void *data, size_t size, void *intake, GError **error);
 /* The same, but it fails once the work must stop. */
-bool farm_intake_write_or_stop(const void *data, size_t size, void *intake, GError **error);
-bool farm_intake_restart(FarmIntake *intake, GError **error);
+bool farm_image_intake_write_or_stop(const void *data, size_t size, void *intake, GError **error);
+bool farm_image_intake_restart(FarmImageIntake *intake, GError **error);
 
-uint64_t farm_intake_bytes(const FarmIntake *intake);
+uint64_t farm_image_intake_bytes(const FarmImageIntake *intake);
 /* The SHA-256 of all so far. */
-char *farm_intake_digest(const FarmIntake *intake);
+char *farm_image_intake_digest(const FarmImageIntake *intake);
 
 /* Puts the plain content at `path`, read-only, on the same file system. */
-bool farm_intake_finish(FarmIntake *intake, const char *path, GError **error);
+bool farm_image_intake_finish(FarmImageIntake *intake, const char *path, GError **error);

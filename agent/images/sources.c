@@ -19,17 +19,17 @@ enum {
 
 typedef struct {
     const Farm__VmSettings *settings;
-    FarmIntake *intake;
+    FarmImageIntake *intake;
 } Receiver;
 
 static bool receive(const void *data, size_t size, void *receiver, GError **error)
 {
-    return farm_intake_write(data, size, ((Receiver *)receiver)->intake, error);
+    return farm_image_intake_write(data, size, ((Receiver *)receiver)->intake, error);
 }
 
 static bool restart(void *receiver, GError **error)
 {
-    return farm_intake_restart(((Receiver *)receiver)->intake, error);
+    return farm_image_intake_restart(((Receiver *)receiver)->intake, error);
 }
 
 static void make_room(uint64_t more_bytes, void *receiver)
@@ -37,20 +37,20 @@ static void make_room(uint64_t more_bytes, void *receiver)
     farm_images_trim(((Receiver *)receiver)->settings, more_bytes);
 }
 
-static bool check_digest(const FarmIntake *intake, const char *expected, GError **error)
+static bool check_digest(const FarmImageIntake *intake, const char *expected, GError **error)
 {
-    g_autofree char *actual = farm_intake_digest(intake);
+    g_autofree char *actual = farm_image_intake_digest(intake);
     return g_str_equal(actual, expected) ||
            farm_fail(error, FARM_ERROR_CORRUPT,
                      "its %" PRIu64 " bytes have the SHA-256 %s, but the job file says %s",
-                     farm_intake_bytes(intake), actual, expected);
+                     farm_image_intake_bytes(intake), actual, expected);
 }
 
 bool farm_source_download(const Farm__VmSettings *settings, const Farm__ImageFile *file,
-                          FarmIntake *intake, const FarmProgress *progress, GError **error)
+                          FarmImageIntake *intake, const FarmProgress *progress, GError **error)
 {
     FarmDownload download = {.url = file->url,
-                             .offset = farm_intake_bytes(intake),
+                             .offset = farm_image_intake_bytes(intake),
                              .sink = receive,
                              .restart = restart,
                              .expect = make_room,
@@ -63,7 +63,7 @@ bool farm_source_download(const Farm__VmSettings *settings, const Farm__ImageFil
     if (download.was_resumed && !check_digest(intake, file->sha256, NULL)) {
         farm_progress_say(progress, "the resumed download has the wrong SHA-256; starting over");
         download.offset = 0;
-        if (!farm_intake_restart(intake, error) || !farm_http_get(&download, progress, error))
+        if (!farm_image_intake_restart(intake, error) || !farm_http_get(&download, progress, error))
             return false;
     }
     return check_digest(intake, file->sha256, error);
@@ -104,7 +104,7 @@ bool farm_source_check_signature(const char *key_path, const Farm__ImageFile *fi
 typedef struct {
     FarmClient *client;
     const Farm__Blob *blob;
-    FarmIntake *intake;
+    FarmImageIntake *intake;
     int ended; /* an eventfd */
     atomic_bool is_stopped, is_waiting;
     GError *error;
@@ -122,7 +122,7 @@ static bool take_piece(const void *data, size_t size, void *user, GError **error
 {
     Transfer *transfer = user;
     return transfer->is_stopped ? farm_fail(error, FARM_ERROR_INTERRUPTED, "it was stopped")
-                                : farm_intake_write(data, size, transfer->intake, error);
+                                : farm_image_intake_write(data, size, transfer->intake, error);
 }
 
 static gpointer run_transfer(gpointer user)
@@ -135,7 +135,7 @@ static gpointer run_transfer(gpointer user)
 
 /* The client blocks, so it gets a thread, and this one stays free to ask `progress`. */
 bool farm_source_read_blob(const FarmCredentials *credentials, const Farm__Blob *blob,
-                           FarmIntake *intake, const FarmProgress *progress, GError **error)
+                           FarmImageIntake *intake, const FarmProgress *progress, GError **error)
 {
     if (!credentials)
         return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no coordinator to fetch it from");

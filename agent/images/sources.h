@@ -5,7 +5,7 @@
 
 /* Goes on from what the intake holds, and makes room in the folder once it knows the size. */
 bool farm_source_download(const Farm__VmSettings *settings, const Farm__ImageFile *file,
-                          FarmIntake *intake, const FarmProgress *progress, GError **error);
+                          FarmImageIntake *intake, const FarmProgress *progress, GError **error);
 
 /* Fetches the signature beside the file's URL, and checks it against the file's `sha256`. */
 bool farm_source_check_signature(const char *key_path, const Farm__ImageFile *file,
@@ -13,4 +13,4 @@ bool farm_source_check_signature(const char *key_path, const Farm__ImageFile *fi
 
 /* Waits for a coordinator that is away, until the work must stop. */
 bool farm_source_read_blob(const FarmCredentials *credentials, const Farm__Blob *blob,
-                           FarmIntake *intake, const FarmProgress *progress, GError **error);
+                           FarmImageIntake *intake, const FarmProgress *progress, GError **error);
