@@ -114,6 +114,13 @@ static Folder *folder_at(FarmFinder *finder, const char *real_path)
     return folder;
 }
 
+void farm_finder_pass_over(FarmFinder *finder, const char *folder)
+{
+    g_autofree char *real_path = realpath(folder, NULL);
+    if (real_path)
+        folder_at(finder, real_path)->is_walked = true;
+}
+
 static bool take_kcov(FarmFinder *finder, const Entry *entry, FarmKcovFolder kind)
 {
     if (kind != FARM_KCOV_STATE)

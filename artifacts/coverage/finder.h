@@ -17,7 +17,8 @@ typedef struct FarmFinder FarmFinder;
 FarmFinder *farm_finder_new(FarmCoverage *notes);
 void farm_finder_free(FarmFinder *finder);
 
-/* As farm_intake_add() and farm_intake_add_found(). */
+/* As farm_intake_pass_over(), farm_intake_add() and farm_intake_add_found(). */
+void farm_finder_pass_over(FarmFinder *finder, const char *folder);
 void farm_finder_search(FarmFinder *finder, const char *path);
 GPtrArray *farm_finder_search_among(FarmFinder *finder, const GPtrArray *paths);
 

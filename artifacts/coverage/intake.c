@@ -38,6 +38,11 @@ void farm_intake_free(FarmIntake *intake)
     g_free(intake);
 }
 
+void farm_intake_pass_over(FarmIntake *intake, const char *folder)
+{
+    farm_finder_pass_over(intake->finder, folder);
+}
+
 void farm_intake_add(FarmIntake *intake, const char *path)
 {
     g_ptr_array_add(intake->named, g_strdup(path));

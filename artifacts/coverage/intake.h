@@ -21,6 +21,9 @@ FarmIntake *farm_intake_new(const FarmIntakeRules *rules);
 void farm_intake_free(FarmIntake *intake);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmIntake, farm_intake_free)
 
+/* Takes this folder for empty, wherever it is met. Call it before adding anything. */
+void farm_intake_pass_over(FarmIntake *intake, const char *folder);
+
 /* A file or a folder that has to hold coverage. Whatever of it is missing, empty, cut short or
  * malformed becomes a gap under its path, and adds no line. */
 void farm_intake_add(FarmIntake *intake, const char *path);
