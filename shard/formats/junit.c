@@ -4,15 +4,13 @@
  * The parser is given no handler for DTDs or entities, so it can neither load nor expand one. */
 #include "shard/formats/reading.h"
 #include "shard/formats/xml_mask.h"
+#include "shard/formats/xml_push.h"
 
-#include <libxml/parser.h>
 #include <string.h>
 
 enum {
     MAX_DEPTH = 1000,
     MAX_ORIGIN_SUITES = 8,
-    /* libxml2 2.9 passes on this much of an unfinished CDATA section at each call. */
-    CDATA_STEP_BYTES = 300,
 };
 
 /* A <testcase>, or a failure outside any, whose end tag has not come. */
@@ -330,20 +328,13 @@ static void on_error(void *state, const xmlError *error)
 static void parse(Reader *reader, const char *block, size_t size, bool is_last)
 {
     /* Bytes that are not in the declared encoding do not reach on_error(). */
-    if (!is_broken(reader) &&
-        xmlParseChunk(reader->parser, block, size, is_last) == XML_ERR_INVALID_ENCODING)
+    if (!is_broken(reader) && !farm_xml_push(reader->parser, block, size, is_last))
         farm_reading_incomplete(&reader->reading, "the XML is not in its declared encoding");
 }
 
-static void parse_block(const char *block, size_t size, void *state)
+static void parse_block(const char *block, size_t size, void *reader)
 {
-    Reader *reader = state;
     parse(reader, block, size, false);
-    /* Otherwise a long log piles up in the parser, which gives up at 10 MB. A byte of the file may
-     * have become three of UTF-8. */
-    for (size_t taken = 0; taken < 3 * size && reader->parser->instate == XML_PARSER_CDATA_SECTION;
-         taken += CDATA_STEP_BYTES)
-        parse(reader, NULL, 0, false);
 }
 
 /* ---- The format ---- */
