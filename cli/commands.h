@@ -34,6 +34,12 @@ int farm_cli_artifacts(char **args, GError **error);
 /* report.c */
 int farm_cli_report(char **args, GError **error);
 
+/* coverage.c */
+int farm_cli_coverage(char **args, GError **error);
+
+/* merge.c */
+int farm_cli_merge(char **args, GError **error);
+
 /* serve.c */
 int farm_cli_coordinator(char **args, GError **error);
 

@@ -13,11 +13,12 @@ typedef struct {
 void farm_pick_clear(FarmPick *pick);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FarmPick, farm_pick_clear)
 
-#define FARM_PICK_OPTIONS(pick)                                                                    \
+#define FARM_PICK_CELL_OPTIONS(pick)                                                               \
     FARM_TEXT("job", 0, &(pick).job, "JOB", "Look only in this job"),                              \
         FARM_TEXTS("set", 0, &(pick).sets, "AXIS=A", "Look only in cells with this matrix value"), \
-        FARM_TEXTS("profile", 'p', &(pick).profiles, "PROFILE",                                    \
-                   "Short for --set profile=PROFILE"),                                             \
+        FARM_TEXTS("profile", 'p', &(pick).profiles, "PROFILE", "Short for --set profile=PROFILE")
+#define FARM_PICK_OPTIONS(pick)                                                                    \
+    FARM_PICK_CELL_OPTIONS(pick),                                                                  \
         FARM_TEXT("attempt", 0, &(pick).attempt, "N", "This attempt, from 1 (default: the last)")
 
 bool farm_pick_has_cell(const FarmPick *pick, const Farm__Recipe *recipe);

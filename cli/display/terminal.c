@@ -130,6 +130,15 @@ void farm_screen_print(const FarmScreen *screen, GString *line)
     g_string_truncate(line, 0);
 }
 
+void farm_print_note(FILE *stream, FarmTone tone, const char *heading, const char *text)
+{
+    FarmScreen screen = farm_screen_of(stream);
+    g_autoptr(GString) line = g_string_new(NULL);
+    farm_screen_heading(&screen, line, tone, heading);
+    farm_screen_text(&screen, line, FARM_PLAIN, text);
+    farm_screen_print(&screen, line);
+}
+
 /* Moves past as much text as fits, and returns the columns that it takes. */
 static size_t advance(const char **at, size_t max_columns)
 {

@@ -43,6 +43,9 @@ void farm_screen_verdict(const FarmScreen *screen, GString *line, const Farm__Re
 /* Writes the line with a newline, and empties it. */
 void farm_screen_print(const FarmScreen *screen, GString *line);
 
+/* A whole line: a heading, and any text. */
+void farm_print_note(FILE *stream, FarmTone tone, const char *heading, const char *text);
+
 /* Both count the columns of valid UTF-8, in which colours take none. */
 size_t farm_text_columns(const char *text);
 void farm_text_cut_to_columns(GString *line, size_t columns);
