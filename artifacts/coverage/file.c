@@ -88,8 +88,22 @@ static void add_checksum(Farm__CoveredFile *whole, size_t at, uint32_t checksum)
     whole->checksums[at] = least_known(whole->checksums[at], checksum);
 }
 
+static bool lines_rise(const Farm__CoveredFile *file)
+{
+    for (size_t i = 1; i < file->n_lines; i++)
+        if (file->lines[i - 1] >= file->lines[i])
+            return false;
+    return true;
+}
+
 static void add_lines(Farm__CoveredFile *whole, const Farm__CoveredFile *part)
 {
+    /* The usual start of a file, which needs no sorting. */
+    if (whole->n_lines == 0 && lines_rise(part)) {
+        whole->lines = g_memdup2(part->lines, part->n_lines * sizeof *part->lines);
+        whole->hits = g_new0(uint64_t, part->n_lines);
+        whole->n_lines = whole->n_hits = part->n_lines;
+    }
     make_room(whole, part);
     for (size_t i = 0, at = 0; i < part->n_lines; i++, at++) {
         at = find_line(whole, part->lines[i], at);
