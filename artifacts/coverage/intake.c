@@ -83,7 +83,7 @@ static bool take_input(FarmIntake *intake, const FarmInput *input, FarmCoverage 
         farm_coverage_add_gap(into, input->name, damage->message);
         return true;
     }
-    if (input->form == FARM_FORM_KCOV_MERGED)
+    if (input->form == FARM_FORM_KCOV_MERGED && sheet->runs->len > 0)
         farm_sheet_warn(sheet, "kcov merged it, which left counts of only 0 and 1");
     return farm_placer_place(intake->placer, sheet, into, error);
 }
