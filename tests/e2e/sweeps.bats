@@ -122,7 +122,7 @@ EOF
 jobs: {t: {matrix: {n: [1, 2]}, run: cover "$n", coverage: {min: 50%}}}
 EOF
     exits 0 farm run
-    assert_contains "$stderr" "Coverage lcov 50.00% (2/4)"
+    assert_contains "$output" "Coverage lcov 50.00% (2/4)"
 
     sed -i 's/50%/50.01/' farm.yaml
     exits 1 farm run --json
@@ -269,7 +269,7 @@ jobs:
         -exec sed -Ei "s,/(srv/h1|home/ci|var/lib/w3|opt/w4)/proj,$PWD,g" {} +
 EOF
     exits 0 farm run
-    assert_contains "$stderr" "kcov 72.50% (58/80), simplecov 77.78% (84/108), mean 75.14%"
+    assert_contains "$output" "kcov 72.50% (58/80), simplecov 77.78% (84/108), mean 75.14%"
     exits 1 farm run --env WITHOUT=4 --json
     assert_contains "$(jq -r '.warnings[].message' <<<"$output")" "kcov gave coverage 4 times, but simplecov 3"
     assert_problem "by the mean of kcov and simplecov"
