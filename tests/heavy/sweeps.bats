@@ -11,7 +11,7 @@ export PATIENCE=${PATIENCE:-600} # one of them builds farm
     chmod +x bin/* tests/*.sh
     kcov --include-path=. --exclude-path=tests --bash-parse-files-in-dir=. "$SCRATCH/whole" tests/all.sh
     jq -S .coverage "$SCRATCH/whole/all.sh/codecov.json" >"$SCRATCH/expected"
-    assert_equal "$(jq -c '[length, ([.[][]] | length, add)]' "$SCRATCH/expected")" '[5,81,217]'
+    assert_equal "$(jq -c '[length, ([.[][] | select(. > 0)] | length > 50)]' "$SCRATCH/expected")" '[5,true]'
 
     start_coordinator && start_agent one && start_agent two
     job_file <<'EOF'

@@ -8,10 +8,15 @@ int run_rows(const char *group, const void *rows, size_t n_rows, size_t row_size
              CMUnitTestFunction function)
 {
     g_autofree struct CMUnitTest *tests = g_new0(struct CMUnitTest, n_rows);
+    g_auto(GStrv) names = g_new0(char *, n_rows + 1);
+    /* cmocka pastes names into its XML as they are. */
+    bool is_xml = g_strcmp0(g_getenv("CMOCKA_MESSAGE_OUTPUT"), "xml") == 0;
     for (size_t i = 0; i < n_rows; i++) {
         void *row = (char *)rows + i * row_size;
+        const char *name = *(const char **)row;
+        names[i] = is_xml ? g_markup_escape_text(name, -1) : g_strdup(name);
         tests[i] = (struct CMUnitTest){
-            .name = *(const char **)row, .test_func = function, .initial_state = row};
+            .name = names[i], .test_func = function, .initial_state = row};
     }
     return _cmocka_run_group_tests(group, tests, n_rows, NULL, NULL);
 }
