@@ -9,7 +9,7 @@ export PATIENCE=${PATIENCE:-600} # one of them builds farm
     PATH=$("$REPO/tests/tools/kcov-prepare"):$PATH
     cp -r "$REPO"/tests/samples/coverage/small/proj/. .
     chmod +x bin/* tests/*.sh
-    kcov --include-path=. --exclude-path=tests --bash-parse-files-in-dir=. "$SCRATCH/whole" tests/all.sh
+    kcov --include-path=. --exclude-path=tests --bash-parse-files-in-dir=bin,lib "$SCRATCH/whole" tests/all.sh
     jq -S .coverage "$SCRATCH/whole/all.sh/codecov.json" >"$SCRATCH/expected"
     assert_equal "$(jq -c '[length, ([.[][] | select(. > 0)] | length > 50)]' "$SCRATCH/expected")" '[5,true]'
 
@@ -17,7 +17,7 @@ export PATIENCE=${PATIENCE:-600} # one of them builds farm
     job_file <<'EOF'
 x-sweep: &sweep
   files: tests/*_test.sh
-  run: gate both; kcov --include-path=. --exclude-path=tests --bash-parse-files-in-dir=. "$OUT" "$1"
+  run: gate both; kcov --include-path=. --exclude-path=tests --bash-parse-files-in-dir=bin,lib "$OUT" "$1"
 jobs:
   apart: {<<: *sweep, env: {OUT: $FARM_OUT/coverage}, coverage: true}
   # Into one folder in the workspace, where kcov would add to its last counts.
