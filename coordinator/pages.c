@@ -14,6 +14,7 @@ enum {
 typedef struct {
     FarmDaemon *daemon;
     FarmQuery query;
+    bool with_small_logs;
     GPtrArray *rows;
     size_t bytes;
     uint64_t next;
@@ -70,10 +71,27 @@ static void *bring_up_to_date(FarmDaemon *daemon, FarmQuery query, const FarmRow
     return row->message;
 }
 
+static void fill_log(FarmStore *store, Farm__Task *task)
+{
+    if (task->result && task->result->log)
+        farm_store_fill_log(store, task->result->log);
+}
+
+static void fill_logs(FarmStore *store, FarmQuery query, void *message)
+{
+    Farm__UnitReport *unit = query == FARM_QUERY_UNITS ? message : NULL;
+    for (size_t i = 0; unit && i < unit->n_attempts; i++)
+        fill_log(store, unit->attempts[i]);
+    if (query == FARM_QUERY_OTHER_TASKS)
+        fill_log(store, message);
+}
+
 static bool gather_row(const FarmRow *row, void *user)
 {
     Gathering *gathering = user;
     void *message = bring_up_to_date(gathering->daemon, gathering->query, row);
+    if (gathering->with_small_logs)
+        fill_logs(gathering->daemon->store, gathering->query, message);
 
     g_ptr_array_add(gathering->rows, message);
     gathering->bytes += farm_message_size(message);
@@ -86,7 +104,7 @@ static bool gather_row(const FarmRow *row, void *user)
 static void *gather(FarmDaemon *daemon, FarmQuery query, const Farm__PageRequest *filter,
                     size_t *n_rows, uint64_t *next)
 {
-    Gathering gathering = {daemon, query, .rows = g_ptr_array_new()};
+    Gathering gathering = {daemon, query, filter->with_small_logs, .rows = g_ptr_array_new()};
     farm_store_each(daemon->store, query, filter, gather_row, &gathering);
     *n_rows = gathering.rows->len;
     *next = gathering.next;
