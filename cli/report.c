@@ -3,7 +3,7 @@
 
 #include "artifacts/report/junit.h"
 #include "cli/output.h"
-#include "cli/view.h"
+#include "cli/site.h"
 
 enum {
     REPORT_TAIL_BYTES = 64 * 1024,
@@ -65,26 +65,30 @@ int farm_cli_report(char **args, GError **error)
 {
     static const FarmUsage usage = {
         .name = "farm report",
-        .operands = "RUN --junit FILE",
+        .operands = "RUN [--junit FILE] [--html DIR]",
         .summary = "Writes a run as a report for other tools. The report is green only if the run\n"
                    "is. The command exits 0 whatever the run's verdict.",
         .details = FARM_RUN_HELP "\n\nExample:\n  farm report last --junit results.xml",
         .min_operands = 1,
         .max_operands = 1,
     };
-    g_autofree char *junit = NULL;
+    g_autofree char *junit = NULL, *html = NULL;
     gboolean local = FALSE;
     const GOptionEntry entries[] = {
         FARM_TEXT("junit", 0, &junit, "FILE", "Write JUnit XML; - is standard output"),
+        FARM_TEXT("html", 0, &html, "DIR", "Write a site that opens from disk"),
         FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
-    if (operands && !junit)
-        return farm_status_of(farm_fail(error, FARM_ERROR_INPUT, "say where with --junit FILE"));
+    if (operands && !junit && !html)
+        return farm_status_of(
+            farm_fail(error, FARM_ERROR_INPUT, "say where with --junit FILE or --html DIR"));
 
     g_autoptr(FarmView) view = operands ? farm_view_open(operands[0], local, error) : NULL;
     if (!view)
         return -1;
     if (junit && !write_junit(view, junit, error))
+        return -1;
+    if (html && !farm_site_write(view, html, error))
         return -1;
     farm_view_warn_if_unfinished(view);
     return FARM_EXIT_PASS;
