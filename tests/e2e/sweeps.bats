@@ -98,6 +98,28 @@ EOF
     (($(tail -n 1 "$GATES/sizes") > 1))
 }
 
+@test "a unit that fails in a batch that has to run again stays failed, and is named" {
+    job_file <<'EOF'
+jobs:
+  t:
+    units: ['1', '2', '3']
+    batch: 3
+    format: junit
+    coverage: true
+    run: |
+      cover "$@"
+      for unit; do
+        [ "$unit" != 3 ] || [ $# != 3 ] || continue
+        [ "$unit" = 2 ] && failure='<failure/>' || failure=
+        echo "<testsuite><testcase file='$unit' name='c'>$failure</testcase></testsuite>" >"$FARM_OUT/$unit.xml"
+      done
+EOF
+    exits 1 farm run -j 1 --json
+    assert_verdicts "1=pass 2=fail 3=pass"
+    assert_problem "'2' (its batch had to be run again without it)"
+    assert_hits '[1,0,1,0]'
+}
+
 @test "a restart of the coordinator loses nothing and doubles nothing" {
     start_coordinator && start_agent one
     job_file <<'EOF'

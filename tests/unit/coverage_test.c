@@ -108,8 +108,8 @@ static GBytes *records_of(const FarmCoverage *coverage)
 static FarmCoverage *read_records(GBytes *records, GError **error)
 {
     FarmCoverage *coverage = farm_coverage_new();
-    g_autoptr(FarmRecordReader) reader = farm_record_reader_new(
-        &farm__coverage_entry__descriptor, farm_coverage_take_entry, coverage);
+    g_autoptr(FarmRecordReader) reader = farm_record_reader_new(&farm__coverage_entry__descriptor,
+                                                                farm_coverage_take_entry, coverage);
     farm_record_reader_write(g_bytes_get_data(records, NULL), g_bytes_get_size(records), reader,
                              error);
     return coverage;
@@ -122,7 +122,9 @@ static const struct sum_case {
 } sums[] = {
     {"lines unite and counts add", {"1:1 3:0", "2:0 3:2", "3:5 9:0"}, "1:1 2:0 3:7 9:0"},
     {"unsorted and repeated lines", {"5:1 1:0 5:2", "7:1 1:1", ""}, "1:1 5:3 7:1"},
-    {"counts stop at the largest", {"1:18446744073709551615", "1:9", "1:18446744073709551615"}, "1:9223372036854775807"},
+    {"counts stop at the largest",
+     {"1:18446744073709551615", "1:9", "1:18446744073709551615"},
+     "1:9223372036854775807"},
     {"functions join by name", {"Fb:1 Fa:0 Fb:1", "Fa:0 Fc:1", "Fb:1"}, "Fa:0 Fb:3 Fc:1"},
     {"a branch once reached stays so", {"B10:- B9:- B8:-", "B9:0", "B10:2"}, "B8:0- B9:0 B10:2"},
     {"missed branches intersect", {"T1:1:3:a:b", "T1:1:3:b:c", "T1:0:3:a:b:c"}, "2/3"},
@@ -131,7 +133,9 @@ static const struct sum_case {
     {"so are a vague and a named one", {"T1:1:2", "T1:1:2:a", ""}, ">=1/2"},
     {"a full tally ends the doubt", {"T1:1:2", "T1:1:2", "T1:2:2"}, "2/2"},
     {"equal checksums agree", {"1:1:7", "1:1", "1:1:7 2:0:8"}, "1:3 2:0"},
-    {"checksums that differ", {"2:1:7 3:0:1", "1:1", "2:1:8 3:0:2"}, "1:1 2:2 3:0 the checksums of line 2 differ"},
+    {"checksums that differ",
+     {"2:1:7 3:0:1", "1:1", "2:1:8 3:0:2"},
+     "1:1 2:2 3:0 the checksums of line 2 differ"},
     {"versions of two kinds agree", {"Va:1:x", "Vb:2:y", "Va:1:z"}, ""},
     {"versions that differ", {"Va:1:z", "Va:2:y", "Va:1:x"}, "a 1 in x, and 2 in y"},
 };
@@ -161,7 +165,9 @@ static void test_sum(void **state)
 
 static void test_huge_file_is_stored_in_parts(void **state G_GNUC_UNUSED)
 {
-    enum { N_LINES = 1000001 };
+    enum {
+        N_LINES = 1000001
+    };
     g_autoptr(Farm__CoveredFile) file = farm_message_new(&farm__covered_file__descriptor);
     file->path = g_strdup("f");
     file->n_lines = file->n_hits = N_LINES;
@@ -222,17 +228,22 @@ static const struct min_case {
     const char *min, *shortfall;
     bool are_far_apart;
 } minima[] = {
-    {"exactly the minimum", {{1000, 579}}, "57.9", NULL, false},
+    {"exactly the minimum", {{1000, 641}}, "64.1", NULL, false},
     {"rounding does not reach it", {{100000, 79999}}, "80", "79.99% by kcov", false},
     {"the mean stands for its two", {{10, 5}, {10, 9}}, "70%", NULL, true},
     {"the mean falls short", {{100, 70}, {100, 76}}, "74", "73.00% by the mean", false},
-    {"any other tool counts alone", {{1, 1}, {1, 1}, {0, 0}, {4, 1}}, "26", "25.00% by cobertura", false},
+    {"any other tool counts alone",
+     {{1, 1}, {1, 1}, {0, 0}, {4, 1}},
+     "26",
+     "25.00% by cobertura",
+     false},
 };
 
 static void test_min(void **state)
 {
     const struct min_case *c = *state;
-    g_autoptr(Farm__CoverageSummary) summary = farm_message_new(&farm__coverage_summary__descriptor);
+    g_autoptr(Farm__CoverageSummary) summary =
+        farm_message_new(&farm__coverage_summary__descriptor);
     for (size_t tool = 0; tool < FARM_N_TOOLS; tool++) {
         Farm__CoverageTotal *total = farm_message_new(&farm__coverage_total__descriptor);
         total->tool = (FarmTool)tool;
