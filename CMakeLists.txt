@@ -27,7 +27,7 @@ include_directories(SYSTEM ${CMAKE_BINARY_DIR}/generated)
 
 find_package(PkgConfig REQUIRED)
 foreach(package glib-2.0 yaml-0.1 libzmq libczmq libprotobuf-c libzstd libcrypto uuid sqlite3
-        jansson libxml-2.0 libarchive libcurl libvirt libvirt-qemu)
+        jansson yajl libxml-2.0 libarchive libcurl libvirt libvirt-qemu)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -71,7 +71,7 @@ farm_folder(base PkgConfig::glib-2.0 PkgConfig::yaml-0.1)
 farm_folder(proto base messages PkgConfig::libzmq PkgConfig::libczmq PkgConfig::uuid)
 farm_folder(shard proto PkgConfig::jansson PkgConfig::libxml-2.0)
 farm_folder(artifacts proto m PkgConfig::libzstd PkgConfig::libcrypto PkgConfig::libxml-2.0
-  PkgConfig::jansson)
+  PkgConfig::jansson PkgConfig::yajl)
 
 farm_folder(coordinator shard artifacts PkgConfig::sqlite3)
 # Only what links `agent` and this too can reach agent/vm, so `farm` cannot.

@@ -81,7 +81,7 @@ static bool complain(FarmFinder *finder, const char *name, const char *reason, b
     return is_gap && note_taken(finder, name);
 }
 
-static bool take(FarmFinder *finder, const Entry *entry, FarmForm form, bool is_export)
+static void add_input(FarmFinder *finder, const Entry *entry, FarmForm form, bool is_export)
 {
     /* A run is known by its XML, which may have other names elsewhere. */
     g_autofree char *xml = g_build_filename(entry->real_path, "cobertura.xml", NULL);
@@ -96,6 +96,11 @@ static bool take(FarmFinder *finder, const Entry *entry, FarmForm form, bool is_
         input.real_path = g_strdup(entry->real_path);
         g_ptr_array_add(finder->inputs, g_memdup2(&input, sizeof input));
     }
+}
+
+static bool take(FarmFinder *finder, const Entry *entry, FarmForm form, bool is_export)
+{
+    add_input(finder, entry, form, is_export);
     return note_taken(finder, entry->name);
 }
 
@@ -129,13 +134,10 @@ static bool take_kcov(FarmFinder *finder, const Entry *entry, FarmKcovFolder kin
     g_autofree char *reports = g_build_filename(entry->real_path, "../kcov-merged", NULL);
     if (!g_file_test(reports, G_FILE_TEST_IS_DIR))
         return complain(finder, entry->name, "the kcov-merged folder beside it is missing", true);
-    g_autofree char *name = farm_path_tidy(entry->name);
-    g_autofree char *beside =
-        g_str_has_suffix(name, "merged-kcov-output")
-            ? g_strdup_printf("%.*skcov-merged", (int)(strlen(name) - strlen("merged-kcov-output")),
-                              name)
-            : g_strdup(reports);
-    return visit(finder, beside, false) && note_taken(finder, entry->name);
+    g_autofree char *name = g_build_filename(entry->name, "../kcov-merged", NULL);
+    g_autofree char *tidy = farm_path_tidy(name);
+    return visit(finder, g_file_test(tidy, G_FILE_TEST_IS_DIR) ? tidy : reports, false) &&
+           note_taken(finder, entry->name);
 }
 
 static int compare_entries(const struct dirent **left, const struct dirent **right)
@@ -210,7 +212,11 @@ static bool take_kcov_around(FarmFinder *finder, const Entry *file)
         return false;
     g_autofree char *behind_name = realpath(name, NULL);
     bool is_same = g_strcmp0(behind_name, real_path) == 0;
-    return take_kcov(finder, &(Entry){is_same ? name : real_path, real_path, false}, kind);
+    Entry folder = {is_same ? name : real_path, real_path, false};
+    if (kind != FARM_KCOV_REPORTS)
+        return take_kcov(finder, &folder, kind);
+    add_input(finder, &folder, FARM_FORM_KCOV_RUN, false);
+    return note_taken(finder, file->name);
 }
 
 static bool refuse_file(FarmFinder *finder, const Entry *entry, const FarmSniff *sniff)
@@ -298,8 +304,9 @@ GPtrArray *farm_finder_search_among(FarmFinder *finder, const GPtrArray *paths)
     for (guint i = 0; i < sorted->len; i++) {
         const char *path = sorted->pdata[i];
         g_autofree char *folder = g_path_get_dirname(path);
-        if (!is_below_any(g_str_has_suffix(path, "/coverage.farm") ? folder : path, merges))
-            visit(finder, path, false);
+        if (!is_below_any(g_str_has_suffix(path, "/coverage.farm") ? folder : path, merges) &&
+            visit(finder, path, false) && finder->taken->len == 0)
+            note_taken(finder, path); /* a folder that an earlier search went through */
     }
     farm_paths_sort(finder->taken);
     return g_steal_pointer(&finder->taken);

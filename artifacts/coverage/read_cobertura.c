@@ -229,7 +229,10 @@ static void on_error(void *state, const xmlError *error)
 static void parse(Reader *reader, FarmScanner *scanner)
 {
     char block[BUFSIZ];
-    farm_json_peek(scanner); /* libxml2 allows no blank line before the declaration */
+    int first = 0;
+    while (g_ascii_isspace(first = getc(scanner->file))) /* not allowed before the declaration */
+        ;
+    ungetc(first, scanner->file);
     for (size_t size; !reader->error && (size = fread(block, 1, sizeof block, scanner->file)) > 0;)
         if (xmlParseChunk(reader->parser, block, size, false) == XML_ERR_INVALID_ENCODING)
             refuse(reader, "it is not in its declared encoding");

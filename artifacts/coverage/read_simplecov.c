@@ -1,87 +1,55 @@
 /* Reads SimpleCov's result sets, which bashcov writes too. Every command counts, whatever its name
- * and age. */
+ * and age:
+ *
+ *     {COMMAND: {"coverage": {PATH: LINES or {"lines": LINES, "branches": {CONDITION: {ARM: N}}}}}}
+ */
 #include "artifacts/coverage/read.h"
 
 #include <string.h>
+#include <yajl/yajl_parse.h>
+
+/* What a value is. Each up to ARM lies inside the one before it. */
+typedef enum {
+    RESULT_SET,
+    COMMAND,
+    FILES,
+    ENTRY,
+    BRANCHES,
+    CONDITION,
+    ARM,
+    LINES,
+    OTHER,
+} Role;
 
 typedef struct {
-    const char *name;
+    char *name;
     uint64_t hits;
 } Arm;
 
 typedef struct {
-    FarmScanner *scanner;
     FarmSheet *sheet;
-    bool command_has_coverage;
-    GArray *arms; /* of the condition that is being read */
+    Role next;
+    size_t depth;       /* of the open objects, which is the role of their members */
+    size_t other_depth; /* inside a value that is passed over */
+    GString *keys[ARM + 1];
+    bool is_in_lines, command_has_files;
+    uint32_t line;
+    GArray *arms; /* of the open condition */
 } Reader;
-
-/* Reads the value of this key. */
-typedef bool (*MemberReader)(Reader *reader, const char *key);
-
-static bool read_object(Reader *reader, MemberReader read_member)
-{
-    if (!farm_json_take(reader->scanner, '{'))
-        return false;
-    if (farm_json_take(reader->scanner, '}'))
-        return true;
-    g_autoptr(GString) key = g_string_new(NULL);
-    do {
-        if (!farm_json_key(reader->scanner, key) || !read_member(reader, key->str))
-            return false;
-    } while (farm_json_take(reader->scanner, ','));
-    return farm_json_take(reader->scanner, '}');
-}
-
-static bool parse_count(Reader *reader, const char *word, uint64_t *count)
-{
-    return farm_sheet_scan_count(reader->sheet, &word, count) && !*word;
-}
-
-static bool read_lines(Reader *reader)
-{
-    if (!farm_json_take(reader->scanner, '['))
-        return false;
-    if (farm_json_take(reader->scanner, ']'))
-        return true;
-    int next = ',';
-    for (uint32_t line = 1; next == ','; line++) {
-        char word[FARM_JSON_WORD_BYTES];
-        next = farm_json_word(reader->scanner, word);
-        uint64_t hits = 0;
-        if (*word != 'n' && parse_count(reader, word, &hits))
-            farm_sheet_add_line(reader->sheet, line, hits, 0);
-        else if (strcmp(word, "null") != 0)
-            return false;
-    }
-    return next == ']';
-}
-
-static bool read_arm(Reader *reader, const char *name)
-{
-    char word[FARM_JSON_WORD_BYTES];
-    Arm arm = {0};
-    ungetc(farm_json_word(reader->scanner, word), reader->scanner->file);
-    if (!parse_count(reader, word, &arm.hits))
-        return false;
-    arm.name = g_strdup(name);
-    g_array_append_val(reader->arms, arm);
-    return true;
-}
 
 static void arm_clear(void *arm)
 {
-    g_free((char *)((Arm *)arm)->name);
+    g_free(((Arm *)arm)->name);
 }
 
-/* The key is "[:if, ID, LINE, COLUMN, END_LINE, END_COLUMN]". */
-static bool read_condition(Reader *reader, const char *key)
+/* Its key is "[:if, ID, LINE, COLUMN, END_LINE, END_COLUMN]". */
+static bool end_condition(Reader *reader)
 {
+    const char *key = reader->keys[CONDITION]->str;
     g_auto(GStrv) fields = g_strsplit(key, ",", 4);
     const char *third = g_strv_length(fields) == 4 ? g_strchug(fields[2]) : "";
     uint32_t line = 0;
-    g_array_set_size(reader->arms, 0);
-    if (!farm_scan_line_number(&third, &line) || !read_object(reader, read_arm))
+    if (!farm_scan_line_number(&third, &line))
         return false;
 
     const Arm *arms = (Arm *)reader->arms->data;
@@ -90,52 +58,153 @@ static bool read_condition(Reader *reader, const char *key)
         is_reached |= arms[i].hits > 0;
     for (guint i = 0; i < reader->arms->len; i++)
         farm_sheet_add_branch(reader->sheet, line, key, arms[i].name, arms[i].hits, is_reached);
+    g_array_set_size(reader->arms, 0);
     return true;
 }
 
-static bool read_criterion(Reader *reader, const char *key)
+/* ---- yajl's callbacks, which return whether the value may be there ---- */
+
+static int on_key(void *state, const unsigned char *text, size_t size)
 {
-    if (g_str_equal(key, "lines"))
-        return read_lines(reader);
-    if (g_str_equal(key, "branches") && farm_json_peek(reader->scanner) == '{')
-        return read_object(reader, read_condition);
-    return farm_json_skip_value(reader->scanner);
+    Reader *reader = state;
+    if (reader->other_depth > 0)
+        return true;
+    Role role = reader->next = reader->depth;
+    GString *key = g_string_truncate(reader->keys[role], 0);
+    g_string_append_len(key, (const char *)text, size);
+    if (role == COMMAND) {
+        farm_sheet_end_run(reader->sheet);
+        farm_sheet_set_tool(reader->sheet, key->str, "farm ", FARM_TOOL(SIMPLECOV));
+        reader->command_has_files = false;
+    } else if (role == FILES && !g_str_equal(key->str, "coverage")) {
+        reader->next = OTHER;
+    } else if (role == BRANCHES && !g_str_equal(key->str, "branches")) {
+        reader->next = g_str_equal(key->str, "lines") ? LINES : OTHER;
+    }
+    return role != ENTRY || (size > 0 && strlen(key->str) == size);
 }
 
-static bool read_file(Reader *reader, const char *path)
+static int on_object_start(void *state)
 {
-    bool is_bare = farm_json_peek(reader->scanner) == '[';
-    if (!*path || !(is_bare ? read_lines(reader) : read_object(reader, read_criterion)))
+    Reader *reader = state;
+    if (reader->next >= ARM)
+        return reader->next == OTHER && ++reader->other_depth;
+    reader->command_has_files |= reader->next == FILES;
+    reader->depth++;
+    return true;
+}
+
+static int on_object_end(void *state)
+{
+    Reader *reader = state;
+    if (reader->other_depth > 0) {
+        reader->other_depth--;
+        return true;
+    }
+    Role role = reader->next = --reader->depth;
+    if (role == ENTRY)
+        farm_sheet_end_file(reader->sheet, reader->keys[ENTRY]->str);
+    return role == CONDITION ? end_condition(reader) : role != COMMAND || reader->command_has_files;
+}
+
+static int on_array_start(void *state)
+{
+    Reader *reader = state;
+    if (reader->next == OTHER)
+        return ++reader->other_depth > 0;
+    if (reader->is_in_lines || (reader->next != ENTRY && reader->next != LINES))
         return false;
-    farm_sheet_end_file(reader->sheet, path);
+    reader->next = LINES;
+    reader->is_in_lines = true;
+    reader->line = 0;
     return true;
 }
 
-static bool read_command_field(Reader *reader, const char *key)
+static int on_array_end(void *state)
 {
-    if (!g_str_equal(key, "coverage"))
-        return farm_json_skip_value(reader->scanner);
-    reader->command_has_coverage = true;
-    return read_object(reader, read_file);
+    Reader *reader = state;
+    if (reader->other_depth > 0)
+        reader->other_depth--;
+    else if (reader->depth == ENTRY)
+        farm_sheet_end_file(reader->sheet, reader->keys[ENTRY]->str);
+    reader->is_in_lines = false;
+    return true;
 }
 
-static bool read_command(Reader *reader, const char *name)
+static int on_number(void *state, const char *text, size_t size)
 {
-    farm_sheet_end_run(reader->sheet);
-    farm_sheet_set_tool(reader->sheet, name, "farm ", FARM_TOOL(SIMPLECOV));
-    reader->command_has_coverage = false;
-    return read_object(reader, read_command_field) && reader->command_has_coverage;
+    Reader *reader = state;
+    if (!reader->is_in_lines && reader->next != ARM)
+        return reader->next == OTHER;
+    char word[G_ASCII_DTOSTR_BUF_SIZE] = "";
+    const char *at = memcpy(word, text, MIN(size, sizeof word - 1));
+    uint64_t hits = 0;
+    if (!farm_sheet_scan_count(reader->sheet, &at, &hits))
+        return false;
+    if (reader->is_in_lines)
+        farm_sheet_add_line(reader->sheet, ++reader->line, hits, 0);
+    else
+        g_array_append_vals(reader->arms, &(Arm){g_strdup(reader->keys[ARM]->str), hits}, 1);
+    return true;
+}
+
+static int on_null(void *state)
+{
+    Reader *reader = state;
+    reader->line++;
+    return reader->is_in_lines || reader->next == OTHER || reader->next == BRANCHES;
+}
+
+static int on_boolean(void *reader, int value G_GNUC_UNUSED)
+{
+    return ((Reader *)reader)->next == OTHER;
+}
+
+static int on_string(void *reader, const unsigned char *text G_GNUC_UNUSED,
+                     size_t size G_GNUC_UNUSED)
+{
+    return ((Reader *)reader)->next == OTHER;
+}
+
+static bool parse(yajl_handle parser, const Reader *reader, FarmScanner *scanner, GError **error)
+{
+    unsigned char block[BUFSIZ];
+    for (size_t size, done = 0; (size = fread(block, 1, sizeof block, scanner->file)) > 0;
+         done += size)
+        if (yajl_parse(parser, block, size) != yajl_status_ok)
+            return farm_fail(error, FARM_ERROR_CORRUPT,
+                             "it is malformed near byte %zu: expected a result set of SimpleCov",
+                             done + yajl_get_bytes_consumed(parser));
+    return (reader->depth == 0 && farm_scanner_is_done(scanner) &&
+            yajl_complete_parse(parser) == yajl_status_ok) ||
+           farm_scanner_fail(scanner, "}", error);
 }
 
 bool farm_read_simplecov(FarmScanner *scanner, FarmSheet *sheet, GError **error)
 {
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object_start,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_object_end,
+        .yajl_start_array = on_array_start,
+        .yajl_end_array = on_array_end,
+    };
     g_autoptr(GArray) arms = g_array_new(FALSE, FALSE, sizeof(Arm));
     g_array_set_clear_func(arms, arm_clear);
-    Reader reader = {.scanner = scanner, .sheet = sheet, .arms = arms};
-    bool ok = false;
-    do /* `cat` may have joined several */
-        ok = read_object(&reader, read_command);
-    while (ok && farm_json_peek(scanner) != EOF);
-    return (ok && farm_scanner_is_done(scanner)) ||
-           farm_scanner_fail(scanner, "the JSON of a SimpleCov result set", error);
+    Reader reader = {.sheet = sheet, .arms = arms};
+    for (size_t i = 0; i < G_N_ELEMENTS(reader.keys); i++)
+        reader.keys[i] = g_string_new(NULL);
+
+    yajl_handle parser = yajl_alloc(&callbacks, NULL, &reader);
+    yajl_config(parser, yajl_dont_validate_strings, true); /* a path need not be UTF-8 */
+    yajl_config(parser, yajl_allow_multiple_values, true); /* `cat` may have joined several */
+    bool ok = parse(parser, &reader, scanner, error);
+    yajl_free(parser);
+    for (size_t i = 0; i < G_N_ELEMENTS(reader.keys); i++)
+        g_string_free(reader.keys[i], TRUE);
+    return ok;
 }
