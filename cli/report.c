@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "artifacts/report/junit.h"
+#include "cli/markdown/summary.h"
 #include "cli/output.h"
 #include "cli/site.h"
 
@@ -61,34 +62,68 @@ static bool write_junit(FarmView *view, const char *path, GError **error)
            farm_junit_writer_finish(writer, error) && farm_output_finish(&output, error);
 }
 
+static bool write_markdown(FarmView *view, FarmView *baseline, const char *path, GError **error)
+{
+    g_autofree char *page = farm_markdown_summary(view, baseline, error);
+    g_auto(FarmOutput) output = {0};
+    if (!page || !farm_output_open(&output, path, error))
+        return false;
+    fputs(page, output.stream);
+    return farm_output_finish(&output, error);
+}
+
+static bool check_targets(const char *junit, const char *html, const char *markdown,
+                          const char *against, GError **error)
+{
+    if (!junit && !html && !markdown)
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "say where with --junit FILE, --html DIR or --markdown FILE");
+    if (junit && g_strcmp0(junit, markdown) == 0)
+        return farm_fail(error, FARM_ERROR_INPUT, "--junit and --markdown cannot both be %s",
+                         junit);
+    return !against || markdown ||
+           farm_fail(error, FARM_ERROR_INPUT, "--against goes with --markdown");
+}
+
 int farm_cli_report(char **args, GError **error)
 {
     static const FarmUsage usage = {
         .name = "farm report",
-        .operands = "RUN [--junit FILE] [--html DIR]",
-        .summary = "Writes a run as a report for other tools. The report is green only if the run\n"
-                   "is. The command exits 0 whatever the run's verdict.",
-        .details = FARM_RUN_HELP "\n\nExample:\n  farm report last --junit results.xml",
+        .operands = "RUN [--junit FILE] [--html DIR] [--markdown FILE]",
+        .summary = "Writes a run as reports for people and other tools. A report is green only if\n"
+                   "the run is. The command exits 0 whatever the run's verdict.",
+        .details = FARM_RUN_HELP
+        "\n\nExamples:\n"
+        "  farm report last --junit results.xml --html site\n"
+        "  farm report last --against 11 --markdown - >> \"$GITHUB_STEP_SUMMARY\"",
         .min_operands = 1,
         .max_operands = 1,
     };
-    g_autofree char *junit = NULL, *html = NULL;
+    g_autofree char *junit = NULL, *html = NULL, *markdown = NULL, *against = NULL;
     gboolean local = FALSE;
     const GOptionEntry entries[] = {
         FARM_TEXT("junit", 0, &junit, "FILE", "Write JUnit XML; - is standard output"),
         FARM_TEXT("html", 0, &html, "DIR", "Write a site that opens from disk"),
-        FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+        FARM_TEXT("markdown", 0, &markdown, "FILE",
+                  "Write a summary for a pull request; - is standard output"),
+        FARM_TEXT("against", 0, &against, "RUN", "In that summary, compare with this run"),
+        FARM_LOCAL_FLAG(&local),
+        G_OPTION_ENTRY_NULL};
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
-    if (operands && !junit && !html)
-        return farm_status_of(
-            farm_fail(error, FARM_ERROR_INPUT, "say where with --junit FILE or --html DIR"));
+    if (!operands || !check_targets(junit, html, markdown, against, error))
+        return -1;
 
-    g_autoptr(FarmView) view = operands ? farm_view_open(operands[0], local, error) : NULL;
+    g_autoptr(FarmView) view = farm_view_open(operands[0], local, error);
     if (!view)
         return -1;
-    if (junit && !write_junit(view, junit, error))
+    g_autoptr(FarmView) baseline = against ? farm_view_open(against, local, error) : NULL;
+    if (against && !baseline) {
+        g_prefix_error(error, "--against: ");
         return -1;
-    if (html && !farm_site_write(view, html, error))
+    }
+    if ((junit && !write_junit(view, junit, error)) ||
+        (html && !farm_site_write(view, html, error)) ||
+        (markdown && !write_markdown(view, baseline, markdown, error)))
         return -1;
     farm_view_warn_if_unfinished(view);
     return FARM_EXIT_PASS;

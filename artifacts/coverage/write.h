@@ -7,6 +7,10 @@
 
 #include <stdio.h>
 
+/* Fails for a number that no source could have, and that would take gigabytes to write: a result
+ * set has an item for each line up to the last, and lcov a record for each branch. */
+bool farm_write_check(const FarmCoverage *coverage, GError **error);
+
 void farm_write_lcov(FILE *stream, const FarmCoverage *coverage, FarmTool tool);
 void farm_write_cobertura(FILE *stream, const FarmCoverage *coverage, FarmTool tool);
 void farm_write_resultset(FILE *stream, const FarmCoverage *coverage, FarmTool tool);

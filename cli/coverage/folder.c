@@ -154,7 +154,7 @@ bool farm_out_folder_write(const char *folder, const FarmFindings *findings,
                            const FarmSources *sources, const char *title, GError **error)
 {
     g_autofree char *pages = g_build_filename(folder, "html", NULL);
-    return update_files(folder, findings, error) &&
+    return farm_write_check(findings->coverage, error) && update_files(folder, findings, error) &&
            farm_coverage_pages_write(findings->coverage, sources, title, NULL, pages, error);
 }
 
