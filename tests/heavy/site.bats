@@ -188,6 +188,31 @@ YAML
     shows .counts '⊘ 2 cancelled'
 }
 
+@test "a run with no failed unit, or an unstable one, says what is wrong with it" {
+    report 2 <<'YAML'
+jobs:
+  unlisted: {list: 'echo no such folder >&2; false', run: 'true'}
+  unreadable: {run: 'cd "$FARM_OUT"; mkdir a; touch a/b; cd "$OLDPWD"; echo > a', artifacts: [a]}
+  skipper: {run: exit 77, exit_codes: {77: skip}, default: false}
+  coin: {run: 'mkdir "$GATES/tossed"', default: false}
+YAML
+    shows h1 '! error shop, run 1'
+    shows '#problems .log' 'no such folder'
+    shows '.tile.error strong' unlisted unreadable
+    click '#problems a[href="#u1"]'
+    shows h2 '✓ pass unreadable'
+
+    exits 2 farm run skipper
+    exits 0 farm report last --html site
+    visit site/index.html
+    shows '.counts, .counts + p, .tile.skip .badge' '– 1 skipped' 'Nothing was checked.' '– 1 skipped'
+
+    exits 1 farm run coin --repeat 3
+    exits 0 farm report last --html site
+    visit site/index.html
+    shows '#unstable p' 'coin in coin passed 1 time and failed 2'
+}
+
 @test "coverage is shown by cell, and its source steps from miss to miss" {
     seq -f 'line %g' 6 >a.c
     report 0 <<'YAML'

@@ -116,12 +116,14 @@ function barOf(spans, nameOf, period) {
         : `${spans.length} tasks: ${counts.map(({text}) => text).join(", ")}`;
     const href = !isOne ? periodAddress({from: Math.max(start - margin, 0), to: end + margin})
         : first.unit ? `#u${first.unit}` : `#t${first.id}`;
+    const hasPassed = (/** @type {Span} */ span) => span.verdict === "pass";
     const isStep = spans.every(({unit}) => !unit);
     const sign = verdict === "pass" ? "" : `${VERDICTS[verdict].sign} `;
     const isRoomy = isOne && (end - start) * 30 > period.to - period.from;
     const bar = el("a", {class: `bar ${verdict}`, href, title: `${title}, ${durationText(end - start)}`},
         sign, isRoomy && nameOf(first)[0]);
     bar.classList.toggle("step", isStep);
+    bar.classList.toggle("mostly-passed", !isStep && 2 * spans.filter(hasPassed).length > spans.length);
     return placed(bar, {start, end}, period);
 }
 

@@ -3,7 +3,7 @@
 
 const UNITS_PER_PAGE = 100;
 /** @type {[string, string][]} */
-const UNIT_COLUMNS = [["Verdict", "narrow"], ["Unit", ""], ["Cell", ""], ["Host", "wide"], ["Time", "number"]];
+const UNIT_COLUMNS = [["Verdict", "narrow"], ["Unit", ""], ["Cell", "wide"], ["Host", "wide"], ["Time", "number"]];
 
 /** @type {Map<string, (a: Unit, b: Unit) => number>} */
 const ORDERS = new Map([
@@ -35,8 +35,9 @@ function findUnits({run, units}, {q, verdict, job, cell, order}) {
  */
 function unitLine(run, {index, cell, label, verdict, reason, host, us}) {
     return el("tr", "", el("td", "", badge(verdict)),
-        el("td", "name", el("a", {href: `#u${index}`}, label), reason && el("div", "muted", reason)),
-        el("td", "name muted", run.cells[cell - 1].label), el("td", "wide muted", host),
+        el("td", "name", el("a", {href: `#u${index}`}, label),
+            el("div", "unless-wide muted", run.cells[cell - 1].label), reason && el("div", "muted", reason)),
+        el("td", "wide name muted", run.cells[cell - 1].label), el("td", "wide muted", host),
         el("td", "number", host && durationText(us / 1000)));
 }
 
