@@ -213,3 +213,27 @@ char *farm_coverage_note_text(const Farm__CoverageNote *note)
     return g_strconcat(note->cell, *note->cell && *note->name ? " " : "", note->name,
                        *note->cell || *note->name ? ": " : "", note->reason, NULL);
 }
+
+static GPtrArray *sentences_of(GPtrArray *owned_notes)
+{
+    g_autoptr(GPtrArray) notes = owned_notes;
+    GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < notes->len; i++)
+        g_ptr_array_add(sentences, farm_coverage_note_text(notes->pdata[i]));
+    return sentences;
+}
+
+GPtrArray *farm_coverage_gap_sentences(const FarmCoverage *coverage)
+{
+    return sentences_of(farm_coverage_gaps(coverage));
+}
+
+GPtrArray *farm_coverage_warning_sentences(const FarmCoverage *coverage,
+                                           const Farm__CoverageSummary *summary)
+{
+    GPtrArray *sentences = sentences_of(farm_coverage_warnings(coverage));
+    char *disagreement = farm_summary_disagreement(summary);
+    if (disagreement)
+        g_ptr_array_insert(sentences, 0, disagreement);
+    return sentences;
+}

@@ -49,3 +49,7 @@ char *farm_summary_text(const Farm__CoverageSummary *summary);
 GPtrArray *farm_coverage_conflicts(const FarmCoverage *coverage);
 /* "CELL NAME: REASON", with those parts that the note has. */
 char *farm_coverage_note_text(const Farm__CoverageNote *note);
+/* Each note's owned text. The warnings start with the summary's disagreement, if it has one. */
+GPtrArray *farm_coverage_gap_sentences(const FarmCoverage *coverage);
+GPtrArray *farm_coverage_warning_sentences(const FarmCoverage *coverage,
+                                           const Farm__CoverageSummary *summary);

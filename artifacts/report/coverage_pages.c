@@ -23,24 +23,12 @@ static void add_notice(GString *page, const char *tone, const char *heading,
     g_string_append(page, "</ul></section>\n");
 }
 
-static GPtrArray *sentences_of(GPtrArray *owned_notes)
-{
-    g_autoptr(GPtrArray) notes = owned_notes;
-    GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < notes->len; i++)
-        g_ptr_array_add(sentences, farm_coverage_note_text(notes->pdata[i]));
-    return sentences;
-}
-
 static void add_notices(GString *page, const FarmCoverage *coverage,
                         const Farm__CoverageSummary *summary)
 {
-    g_autoptr(GPtrArray) gaps = sentences_of(farm_coverage_gaps(coverage));
+    g_autoptr(GPtrArray) gaps = farm_coverage_gap_sentences(coverage);
     g_autoptr(GPtrArray) conflicts = farm_coverage_conflicts(coverage);
-    g_autoptr(GPtrArray) warnings = sentences_of(farm_coverage_warnings(coverage));
-    char *disagreement = farm_summary_disagreement(summary);
-    if (disagreement)
-        g_ptr_array_insert(warnings, 0, disagreement);
+    g_autoptr(GPtrArray) warnings = farm_coverage_warning_sentences(coverage, summary);
     add_notice(page, "error", "Incomplete: the figures leave these out", gaps);
     add_notice(page, "error", "Different revisions: these files' figures mean nothing", conflicts);
     add_notice(page, "flaky", "Warnings", warnings);

@@ -3,29 +3,17 @@
 #include "artifacts/coverage/patch.h"
 #include "cli/output.h"
 
-static GPtrArray *sentences_of(GPtrArray *owned_notes)
-{
-    g_autoptr(GPtrArray) notes = owned_notes;
-    GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < notes->len; i++)
-        g_ptr_array_add(sentences, farm_coverage_note_text(notes->pdata[i]));
-    return sentences;
-}
-
 FarmFindings *farm_findings_new(FarmCoverage *coverage, const GPtrArray *patch)
 {
     FarmFindings *findings = g_new(FarmFindings, 1);
     *findings = (FarmFindings){
         .coverage = coverage,
         .summary = farm_coverage_summarise(coverage),
-        .gaps = sentences_of(farm_coverage_gaps(coverage)),
+        .gaps = farm_coverage_gap_sentences(coverage),
         .conflicts = farm_coverage_conflicts(coverage),
-        .warnings = sentences_of(farm_coverage_warnings(coverage)),
         .diff = patch ? farm_patch_coverage_new(coverage, patch) : NULL,
     };
-    char *disagreement = farm_summary_disagreement(findings->summary);
-    if (disagreement)
-        g_ptr_array_insert(findings->warnings, 0, disagreement);
+    findings->warnings = farm_coverage_warning_sentences(coverage, findings->summary);
     return findings;
 }
 
