@@ -4,6 +4,8 @@
 #include "cli/coverage/folder.h"
 #include "cli/output.h"
 
+#include <sys/stat.h>
+
 void farm_merge_inputs_clear(FarmMergeInputs *inputs)
 {
     farm_coverage_free(inputs->coverage);
@@ -71,9 +73,12 @@ static bool set_output_apart(FarmIntake *intake, const char *out, char *const *p
     return check_not_in_use(out, paths, rules, error);
 }
 
+/* A shell has made the file, empty, if standard output goes there. */
 static void pass_over_earlier_join(FarmMergeInputs *inputs, const char *path)
 {
-    if (farm_file_starts_with(path, FARM_JOINED_START))
+    struct stat status;
+    if (farm_file_starts_with(path, FARM_JOINED_START) ||
+        (stat(path, &status) == 0 && status.st_size == 0))
         farm_junit_inputs_pass_over(inputs->reports, path);
 }
 

@@ -20,9 +20,9 @@ typedef struct {
     char *old_name, *new_name; /* as after --- and +++ */
     char *moved_from, *moved_to;
     char *old_blob, *new_blob;
-    Version *earlier;   /* from a commit before this one */
-    guint n_carried;    /* of its lines, those that were dealt with */
-    Version *result;    /* NULL until the header has ended */
+    Version *earlier;            /* from a commit before this one */
+    guint n_carried;             /* of its lines, those that were dealt with */
+    Version *result;             /* NULL until the header has ended */
     uint64_t old_line, new_line; /* the next of each */
 } Section;
 
@@ -33,6 +33,7 @@ typedef struct {
     GHashTable *versions; /* by path */
     Section section;
     bool has_text, has_files;
+    bool has_inner_return; /* this line goes on, after a CR, with a file's header */
 } Reader;
 
 static void version_free(void *pointer)
@@ -68,7 +69,9 @@ static bool next_line(Reader *reader)
 {
     if (getline(&reader->line, &reader->room, reader->stream) < 0)
         return false;
-    reader->line[strcspn(reader->line, "\r\n")] = '\0';
+    char *end = reader->line + strcspn(reader->line, "\r\n");
+    reader->has_inner_return = strstr(end, "\r--- ") || strstr(end, "\r+++ ");
+    *end = '\0';
     if (reader->number++ == 0 && g_str_has_prefix(reader->line, "\xef\xbb\xbf"))
         memmove(reader->line, reader->line + 3, strlen(reader->line) - 2);
     reader->has_text |= *reader->line != '\0';
@@ -81,7 +84,8 @@ static bool next_line(Reader *reader)
 static char *read_name(const char *text)
 {
     if (*text != '"')
-        return g_strndup(text, strcspn(text, "\t"));
+        return strchr(text, '\t') ? g_strndup(text, strcspn(text, "\t"))
+                                  : g_strchomp(g_strdup(text));
     const char *end = text + 1;
     while (*end && *end != '"' && (*end != '\\' || end[1]))
         end += *end == '\\' ? 2 : 1;
@@ -124,7 +128,8 @@ static FarmPatchedFile name_file(const Section *section)
     const char *name =
         g_str_equal(section->new_name, NO_FILE) ? section->old_name : section->new_name;
     bool is_prefixed = section->is_git ? section->is_prefixed
-        : g_str_has_prefix(name, "b/") && !g_str_has_prefix(section->old_name, "b/");
+                                       : g_str_has_prefix(name, "b/") &&
+                                             !g_str_has_prefix(section->old_name, "b/");
     if (is_prefixed || section->is_git)
         return (FarmPatchedFile){.path = g_strdup(is_prefixed ? after_folder(name) : name)};
     while (g_str_has_prefix(name, "./"))
@@ -167,11 +172,13 @@ static void pass_old_lines(Section *section, uint64_t count, bool are_kept)
 {
     const GArray *earlier = section->earlier ? section->earlier->file.lines : NULL;
     for (; earlier && section->n_carried < earlier->len; section->n_carried++) {
-        uint64_t distance = g_array_index(earlier, uint32_t, section->n_carried) - section->old_line;
+        uint64_t distance =
+            g_array_index(earlier, uint32_t, section->n_carried) - section->old_line;
         if (distance >= count)
             break;
         if (are_kept)
-            g_array_append_val(section->result->file.lines, (uint32_t){section->new_line + distance});
+            g_array_append_val(section->result->file.lines,
+                               (uint32_t){section->new_line + distance});
     }
     section->old_line += count;
     section->new_line += are_kept ? count : 0;
@@ -281,7 +288,8 @@ static bool read_line(Reader *reader, GError **error)
     if (g_str_has_prefix(line, "diff --cc ") || g_str_has_prefix(line, "diff --combined "))
         return farm_fail(error, FARM_ERROR_INPUT,
                          "line %zu: this is the combined diff of a merge; give one against a "
-                         "single parent", reader->number);
+                         "single parent",
+                         reader->number);
     if (g_str_has_prefix(line, "@@ ") && section->old_name && section->new_name)
         return (section->result || end_header(reader, error)) && read_hunk(reader, error);
 
@@ -300,6 +308,17 @@ static bool read_line(Reader *reader, GError **error)
     return true;
 }
 
+static bool check_form(const Reader *reader, GError **error)
+{
+    if (reader->number > 1)
+        return true;
+    if (g_str_has_prefix(reader->line, "\xff\xfe") || g_str_has_prefix(reader->line, "\xfe\xff"))
+        return farm_fail(error, FARM_ERROR_INPUT, "it is in UTF-16; save it as UTF-8");
+    return !reader->has_inner_return ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "its lines end with CR alone; save it with LF or CRLF");
+}
+
 static bool check_end(const Reader *reader, GError **error)
 {
     const Section *section = &reader->section;
@@ -314,7 +333,8 @@ static bool check_end(const Reader *reader, GError **error)
 
 static int compare_files(const void *left, const void *right)
 {
-    return strcmp((*(FarmPatchedFile *const *)left)->path, (*(FarmPatchedFile *const *)right)->path);
+    return strcmp((*(FarmPatchedFile *const *)left)->path,
+                  (*(FarmPatchedFile *const *)right)->path);
 }
 
 static gboolean collect(void *path G_GNUC_UNUSED, void *version, void *files)
@@ -330,15 +350,9 @@ GPtrArray *farm_patch_read(FILE *stream, GError **error)
     g_auto(Reader) reader = {
         .stream = stream,
         .versions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, version_free)};
-    while (next_line(&reader)) {
-        if (reader.number == 1 && (g_str_has_prefix(reader.line, "\xff\xfe") ||
-                                   g_str_has_prefix(reader.line, "\xfe\xff"))) {
-            farm_fail(error, FARM_ERROR_INPUT, "it is in UTF-16; save it as UTF-8");
+    while (next_line(&reader))
+        if (!check_form(&reader, error) || !read_line(&reader, error))
             return NULL;
-        }
-        if (!read_line(&reader, error))
-            return NULL;
-    }
     if (!check_end(&reader, error) || !end_section(&reader, error))
         return NULL;
 

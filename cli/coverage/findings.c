@@ -14,6 +14,8 @@ FarmFindings *farm_findings_new(FarmCoverage *coverage, const GPtrArray *patch)
         .diff = patch ? farm_patch_coverage_new(coverage, patch) : NULL,
     };
     findings->warnings = farm_coverage_warning_sentences(coverage, findings->summary);
+    if (patch && patch->len == 0)
+        g_ptr_array_add(findings->warnings, g_strdup("the patch is empty, or adds no line"));
     return findings;
 }
 

@@ -12,6 +12,7 @@
 
 #define MERGE_NAME "coverage.farm"
 #define MERGE_START "farm coverage "
+#define MERGE_VERSION "1\n"
 #define BADGE_START "{\"schemaVersion\": 1, \"label\": \"coverage"
 
 typedef struct Export Export;
@@ -43,7 +44,7 @@ static bool put_record(const void *record, void *stream, GError **error)
 
 static void write_merge(const FarmFindings *findings, FILE *stream)
 {
-    fputs(MERGE_START "1\n", stream);
+    fputs(MERGE_START MERGE_VERSION, stream);
     farm_coverage_write_entries(findings->coverage, put_record, stream, NULL);
 }
 
@@ -62,7 +63,7 @@ static void write_tool_badge(FILE *stream, const FarmCoverage *coverage, FarmToo
 
 /* The merge comes first: once it is there, the others are not taken for inputs. */
 static const Export exports[] = {
-    {MERGE_NAME, MERGE_START, .write_whole = write_merge},
+    {MERGE_NAME, MERGE_START MERGE_VERSION, .write_whole = write_merge},
     {"coverage.json", "{\"complete\": ", .write_whole = farm_findings_write_json},
     {"badge.json", BADGE_START, .write_whole = write_badge},
     {"lcov.info", "TN:farm_", .write_tool = farm_write_lcov},
@@ -98,9 +99,10 @@ bool farm_out_file_check(const char *path, const char *start, GError **error)
 {
     struct stat status;
     return lstat(path, &status) < 0 || farm_file_starts_with(path, start) ||
-           farm_fail(error, FARM_ERROR_INPUT,
-                     "%s is in the way, and is not farm's; move it, or give --out another folder",
-                     path);
+           farm_fail(
+               error, FARM_ERROR_INPUT,
+               "%s is in the way, and this farm did not write it; move it, or give --out another folder",
+               path);
 }
 
 bool farm_out_file_remove(const char *path, const char *start, GError **error)
@@ -143,8 +145,8 @@ static bool update_files(const char *folder, const FarmFindings *findings, GErro
     }
     for (guint i = 0; i < targets->len; i++) {
         const Target *target = &g_array_index(targets, Target, i);
-        if (!(target->is_wanted ? write_target(target, findings, error)
-                                : remove_target(target, error)))
+        if (!(findings && target->is_wanted ? write_target(target, findings, error)
+                                            : remove_target(target, error)))
             return false;
     }
     return true;

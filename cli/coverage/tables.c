@@ -281,6 +281,6 @@ void farm_findings_print_doubts(const FarmFindings *findings)
     }
     print_notes(FARM_FAULTY, "MISSING", findings->gaps);
     print_notes(FARM_FAULTY, "CONFLICT", findings->conflicts);
-    if (findings->summary->n_totals == 0)
+    if (findings->summary->n_totals == 0 && findings->gaps->len == 0)
         farm_print_note(stderr, FARM_FAULTY, "ERROR", "no line was measured");
 }

@@ -11,7 +11,7 @@ jobs:
     matrix: {profile: [a, b]}
     units: [one, two]
     run: |
-      [ "$profile $1" = "${MUTE-}" ] && exit
+      case $MUTE in *"$profile $1"*) exit; esac
       { echo "SF:$PWD/$profile.sh"; sed 's/^/DA:/' "$profile.hits"; echo end_of_record; } >"$FARM_OUT/coverage"
     coverage: {min: 60}
   lint: {run: "true"}
@@ -62,8 +62,11 @@ total  50.00% (2/4)   50.00% (2/4)    0.00"
     assert_contains "$output" '**Coverage is incomplete'
     assert_contains "$output" '- Missing: `unit[profile=a] two: '
     assert_contains "$output" '| `a.sh` | 50.00% (1/2) | 33.33% (1/3) | +16.67 |'
+    exits 2 farm run unit --env 'MUTE=a two, c two'
+    exits 2 farm coverage 3 --json
+    assert_json '[.missing, (.gaps | length)]' '[["two"],2]'
     exits 0 farm run lint
-    refused '--against: run 3 measured no coverage' farm coverage 2 --against 3
+    refused '--against: run 4 measured no coverage' farm coverage 2 --against 4
 }
 
 @test "the summary counts skips and errors apart, and compares units with a baseline" {

@@ -90,6 +90,8 @@ total  44.44%    4/9
     assert_json .tools.lcov.functions '{"total":2,"covered":1,"percent":50}'
     grep -qx BRDA:8,0,0,- out/lcov/lcov.info
     grep -q 'missing-branches="4"' out/cobertura/cobertura.xml
+    grep -q 'number="2" hits="2" branch="true" condition-coverage="50% (1/2)"' out/lcov/cobertura.xml
+    assert_equal "$(grep -c 'number="7"' out/lcov/cobertura.xml)" 0
 }
 
 @test "names that a format cannot hold stay apart, and the files stay well-formed" {
@@ -125,6 +127,8 @@ total  44.44%    4/9
     mkdir theirs && echo mine >theirs/coverage.json
     refused 'theirs/coverage.json is in the way' farm merge shards --root /ci --out theirs
     assert_equal "$(ls -A theirs) $(<theirs/coverage.json)" 'coverage.json mine'
+    echo 'farm coverage 2' >fresh/coverage.farm
+    refused 'fresh/coverage.farm is in the way' farm merge fresh --out fresh
 }
 
 @test "an earlier result inside an input counts only if it is named" {
@@ -176,5 +180,7 @@ total  44.44%    4/9
     assert_contains "$output" 'unmeasured notes.md'
     exits 0 farm merge ../1.info --root /ci --diff <(git diff plain.sh)
     assert_contains "$output" 'Changed n/a'
+    exits 0 farm merge ../1.info --root /ci --diff /dev/null
+    assert_contains "$stderr" 'the patch is empty'
     refused '--diff notes.md: it is not a unified patch' farm merge ../1.info --diff notes.md
 }

@@ -54,6 +54,8 @@ totals() {
         assert_equal "$(totals /testsuites all.xml)" '4 1 1 1'
     done
     cmp all.xml merged/junit.xml
+    farm merge one two --junit - >two/all.xml
+    cmp all.xml two/all.xml
     refused 'all.xml is among the inputs' farm merge one all.xml --junit all.xml
     refused 'one/report.xml is among the inputs' farm merge one --junit one/report.xml
     refused 'give --out a folder of its own' farm merge one --out one

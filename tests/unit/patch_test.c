@@ -73,6 +73,7 @@ static const struct reading {
      GIT("f") ADD_FIRST
      "diff --git a/f b/g\ncopy from f\ncopy to g\n--- a/f\n+++ b/g\n@@ -1,0 +2 @@\n+a\n",
      "f:1;g:2;"},
+    {"spaces at the ends of lines", "--- a/f \n+++ b/f \n" ADD_FIRST, "f:1;"},
     {"nothing at all", "", ""},
 };
 
@@ -103,6 +104,7 @@ static const struct reading refusals[] = {
      "\xff\xfe"
      "d",
      "UTF-16"},
+    {"CR alone", "diff --git a/f b/f\r--- a/f\r+++ b/f\r", "CR alone"},
     {"a cut hunk", GIT("f") "@@ -1,2 +1,2 @@\n a\n", "the hunk at line 4 is cut short"},
     {"a cut header", GIT("f"), "has no hunk"},
     {"a hunk that is too short", GIT("f") "@@ -1,2 +1,2 @@\n a\n" GIT("g"), "line 6 does not fit"},
