@@ -88,6 +88,7 @@ total  44.44%    4/9
     done
     exits 0 farm merge out/lcov/lcov.info --json
     assert_json .tools.lcov.functions '{"total":2,"covered":1,"percent":50}'
+    assert_equal "$(jq '.[].timestamp' out/lcov/.resultset.json)" 0
     grep -qx BRDA:8,0,0,- out/lcov/lcov.info
     grep -q 'missing-branches="4"' out/cobertura/cobertura.xml
     grep -q 'number="2" hits="2" branch="true" condition-coverage="50% (1/2)"' out/lcov/cobertura.xml

@@ -49,9 +49,10 @@ NAME </code></details><img src=x> &amp; <!--
 NAME [x](http://a.example) www.a.example me@a.example @someone #12 :smile: *a* ~~b~~ $x$ \
 EOF
     printf 'NAME %s\n' "$(printf '`%.0s' {1..280})" >>names
+    printf '%s\n' '```' '````' "$(printf '`%.0s' {1..280})" >fences
     jq -Rn '[inputs] as $names | {jobs: {unit: {
         matrix: {n: [$names[0], $names[2]]}, units: $names, format: "tap",
-        run: "echo 1..1; printf \"not ok 1 - %s\\n\\033[31mNAME\\033[0m\\n\" \"$1\"; cat names; cut -c6- names"}}}' names >farm.yaml
+        run: "echo 1..1; printf \"not ok 1 - %s\\n\\033[31mNAME\\033[0m\\n\" \"$1\"; cat fences names"}}}' names >farm.yaml
     exits 1 farm run
     farm report 1 --against 1 --markdown - >summary.md
     refute_contains "$(<summary.md)" $'\e'
