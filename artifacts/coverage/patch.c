@@ -160,7 +160,10 @@ static bool end_header(Reader *reader, GError **error)
         section->earlier = NULL;
     if (section->earlier && !section->new_blob)
         result->blob = g_strdup(section->earlier->blob);
-    return !section->earlier || are_one_blob(section->earlier->blob, section->old_blob) ||
+    const Version *displaced =
+        section->moved_to ? g_hash_table_lookup(reader->versions, section->moved_to) : NULL;
+    bool follows = !section->earlier || are_one_blob(section->earlier->blob, section->old_blob);
+    return (follows && !(displaced && displaced->file.lines->len > 0)) ||
            farm_fail(error, FARM_ERROR_INPUT,
                      "line %zu: this change to %s does not follow from the one before it; give "
                      "one diff of the whole, as from `git diff main...`",

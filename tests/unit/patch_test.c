@@ -112,6 +112,8 @@ static const struct reading refusals[] = {
     {"a damaged range", GIT("f") "@@ -1 +x @@\n", "line 4: the hunk's header is damaged"},
     {"a range beyond any file", GIT("f") "@@ -1 +99999999999 @@\n", "damaged"},
     {"hunks out of order", GIT("f") "@@ -5,0 +6 @@\n+a\n@@ -7,0 +2 @@\n+b\n", "out of order"},
+    {"a rename that came before",
+     GIT("g") ADD_FIRST "diff --git a/f b/g\nrename from f\nrename to g\n", "does not follow"},
     {"a merge", "diff --cc f\n", "combined diff"},
     {"commits newest first", COMMIT("222..333") ADD_FIRST COMMIT("111..222") ADD_FIRST,
      "does not follow from the one before"},
