@@ -79,13 +79,14 @@ FarmKcovFolder farm_kcov_folder_kind(const char *folder)
     bool has_hash = alias && strlen(folder) - strlen(alias) > MOST_DATE_DIGITS + 1;
     bool has_xml = form_of(folder, "cobertura.xml") == FARM_FORM_KCOV_XML ||
                    form_of(folder, "cov.xml") == FARM_FORM_KCOV_XML;
-    bool has_state =
-        farm_kcov_has_part(folder, "coverage.db") || farm_kcov_has_part(folder, "summary.db");
+    bool has_json = farm_kcov_has_part(folder, "coverage.json");
+    /* With --cobertura-only, kcov leaves just cov.xml and coverage.db. */
+    bool has_state = farm_kcov_has_part(folder, "summary.db") ||
+                     (has_json && farm_kcov_has_part(folder, "coverage.db"));
     /* Two signs, so that a run with a part missing or damaged is still known for one. */
     int n_signs = has_hash + has_xml + has_state + has_metadata(folder) +
                   farm_kcov_has_part(folder, "codecov.json");
     if (n_signs >= 2)
         return alias ? FARM_KCOV_RUN : FARM_KCOV_REPORTS;
-    return has_xml && farm_kcov_has_part(folder, "coverage.json") ? FARM_KCOV_REPORTS
-                                                                  : FARM_KCOV_NONE;
+    return has_xml && has_json ? FARM_KCOV_REPORTS : FARM_KCOV_NONE;
 }

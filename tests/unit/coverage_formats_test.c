@@ -187,6 +187,9 @@ static const MergeCase kcov_cases[] = {
     {"the XML alone is still kcov's", "kcov in; cp in/cobertura.xml 1.xml", KROOT "1.xml",
      TWINS "\n"
            "warning 1.xml: *paths are unchecked"},
+    {"what --cobertura-only leaves is read",
+     "kcov in; cd in; mv cobertura.xml cov.xml; rm -r metadata *.json; put coverage.db", KROOT "in",
+     TWINS "\nwarning in/cov.xml: *"},
     {"the XML alone, of one file", "cp \"$S\"/small/shards/1/kcov/*/*/*/cobertura.xml in",
      KROOT "in",
      "kcov lib/parse.sh 5=5 *\n"
