@@ -116,7 +116,7 @@ static bool end_section(Reader *reader, const char *rest)
     farm_sheet_end_file(reader->sheet, reader->path);
     g_clear_pointer(&reader->path, g_free);
     g_hash_table_remove_all(reader->extents);
-    return !rest[strspn(rest, " \t")];
+    return !*rest;
 }
 
 static const struct {

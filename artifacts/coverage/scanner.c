@@ -45,7 +45,7 @@ bool farm_scanner_next_line(FarmScanner *scanner)
     ssize_t size = getline(&scanner->line, &scanner->line_room, scanner->file);
     if (size < 0)
         return false;
-    while (size > 0 && (scanner->line[size - 1] == '\n' || scanner->line[size - 1] == '\r'))
+    while (size > 0 && g_ascii_isspace(scanner->line[size - 1]))
         scanner->line[--size] = '\0';
     scanner->line_has_nul = strlen(scanner->line) < (size_t)size;
     scanner->line_number++;
@@ -61,6 +61,8 @@ bool farm_scanner_fail(FarmScanner *scanner, const char *expected, GError **erro
 {
     if (ferror(scanner->file))
         return farm_fail_errno(error, "it cannot be read");
+    if (scanner->line_number == 1 && strchr(scanner->line, '\r'))
+        return farm_fail(error, FARM_ERROR_CORRUPT, "its lines end in CR alone; save it with LF");
     if (feof(scanner->file))
         return farm_fail(error, FARM_ERROR_CORRUPT, "it is cut short");
     return farm_fail(error, FARM_ERROR_CORRUPT, "line %zu is malformed: expected %s",

@@ -8,7 +8,7 @@
 typedef struct {
     FILE *file;
     size_t line_number;
-    char *line; /* the last one read, without its ending */
+    char *line; /* the last one read, without white space at its end */
     size_t line_room;
     bool line_has_nul;
 } FarmScanner;
