@@ -54,6 +54,8 @@ static const MergeCase finding_cases[] = {
      "lcov a.c 1=1\n"
      "gap d/secret: *Permission denied\n"
      "gap d/shut: *Permission denied"},
+    {"a date does not make a folder kcov's", "lcov d.20260101/in a.c; mkdir d.20260101/metadata",
+     ".", "lcov a.c 1=1"},
     {"a run's folder may hold other coverage", "kcov d; lcov d/more a.c", KROOT "d",
      TWINS "\n"
            "lcov a.c 1=1"},
@@ -64,6 +66,10 @@ static const MergeCase once_cases[] = {
      "d d/ d/e ./d/e/in hard soft link", "lcov a.c 1=1"},
     {"one damaged file by many names is one gap", "echo SF:a >b; ln -s b a", "a b",
      "gap a: it is cut short"},
+    {"of farm's exports, the tool's own format counts",
+     "lcov 1 a; mkdir simplecov; { echo TN:farm_simplecov; cat 1; } >simplecov/lcov.info\n"
+     "echo '{\"farm simplecov\":{\"coverage\":{\"a\":[7]}}}' >simplecov/.resultset.json",
+     "simplecov", "simplecov a 1=7"},
     {"equal shards both count", "lcov 1 a.c; cp 1 2; kcov a/r.56ea0005a9590cd5; cp -r a b",
      KROOT "1 2 a b",
      TWICE "\n"
@@ -102,6 +108,12 @@ static const MergeCase once_cases[] = {
      "sed -i 's/lines\": \"0\"/lines\": \"1\"/' coverage.json",
      KROOT "o",
      "kcov lib/never.sh 2=1\n"
+     "kcov lib/ran.sh 2=2\n"
+     "warning o/2/kcov-merged: *"},
+    {"kcov-merged that has other files than the runs near it",
+     "kcov o/1/r.56ea0005a9590cd5; merged o/2; sed -i s/never/other/g o/2/kcov-merged/*", KROOT "o",
+     "kcov lib/never.sh 2=0\n"
+     "kcov lib/other.sh 2=0\n"
      "kcov lib/ran.sh 2=2\n"
      "warning o/2/kcov-merged: *"},
     {"kcov-merged that is damaged",
@@ -189,10 +201,24 @@ static void test_found_files_say_what_was_taken(void **state G_GNUC_UNUSED)
                         "kcov a 1=1\n" TWINS "\ngap /a.info: it is empty\ngap unit: lost");
 }
 
+static void test_a_folder_is_found_each_time(void **state G_GNUC_UNUSED)
+{
+    g_auto(TestFolder) folder = folder_made_by(": >lcov.info");
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    g_ptr_array_add(paths, folder);
+    FarmIntakeRules rules = {0};
+    g_autoptr(FarmIntake) intake = farm_intake_new(&rules);
+    for (int i = 0; i < 2; i++) {
+        g_autoptr(GPtrArray) taken = farm_intake_add_found(intake, paths);
+        assert_int_equal(taken->len, 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_farm_output_counts_once),
+        cmocka_unit_test(test_a_folder_is_found_each_time),
         cmocka_unit_test(test_found_files_say_what_was_taken),
     };
     obey_file_modes();

@@ -62,6 +62,10 @@ static const MergeCase lcov_cases[] = {
      "in", "gap in: line 2 is malformed*"},
     {"no line is no coverage", "printf 'SF:a.c\\nend_of_record\\n' >in", "in",
      "gap in: it has no line of any file"},
+    {"spaces at the ends of lines change nothing", "lcov 1 a.c; sed 's/$/ /' 1 >in", "in",
+     "lcov a.c 1=1"},
+    {"CR alone is refused by name", "lcov 1 a.c; tr '\\n' '\\r' <1 >in", "in",
+     "gap in: its lines end in CR alone*"},
     {"UTF-16 is refused by name", "mkdir d; lcov 1 a.c; iconv -t UTF-16 1 >d/in", "d",
      "gap d/in: it is in UTF-16*"},
     {"farm's own keeps its tool and its paths",
@@ -138,6 +142,10 @@ static const MergeCase cobertura_cases[] = {
      "echo '<coverage line-rate=\"1\"><sources></sources><class filename=\"a.c\"><line "
      "number=\"1\"/></class></coverage>' >in",
      "in", "gap in: line 1 is malformed: expected a line's number and hits"},
+    {"no more branches are taken than there are",
+     "echo '<coverage line-rate=\"1\"><class filename=\"a.c\">\n"
+     "<line number=\"1\" hits=\"1\" condition-coverage=\"(3/2)\"/></class></coverage>' >in",
+     "in", "gap in: line 2 is malformed: expected a condition-coverage*"},
     {"ill-formed XML adds no line",
      "echo '<coverage line-rate=\"1\"><sources></sources><class filename=\"a.c\"><line "
      "number=\"1\" hits=\"1\"/></class><a></b></coverage>' >in",
@@ -182,6 +190,8 @@ static const MergeCase kcov_cases[] = {
      "gap in: cobertura.xml: it disagrees with coverage.json about never.sh"},
     {"nor do files in another order", "kcov in; sed -i s/never/other/g in/cobertura.xml",
      KROOT "in", "gap in: *disagrees*"},
+    {"a line that the XML lost is missed", "kcov in; sed -i '/hits=\"0\"/d' in/cobertura.xml",
+     KROOT "in", "gap in: *disagrees with coverage.json about never.sh"},
     {"a file that the XML lost is missed", "kcov in; sed -i 15,19d in/cobertura.xml", KROOT "in",
      "gap in: cobertura.xml: it has fewer files than coverage.json"},
     {"the XML alone is still kcov's", "kcov in; cp in/cobertura.xml 1.xml", KROOT "1.xml",

@@ -68,6 +68,22 @@ static const MergeCase inference_cases[] = {
     {"two checkouts in one run are an error",
      "put tree/lib/a tree/b; lcov in /p/lib/a /p/b /q/lib/a", "in",
      "error: in: * with --root /p or --root /q"},
+    {"a library with some of our names is no second checkout",
+     "put tree/lib/a tree/b; lcov in /p/lib/a /p/b /p/c /q/lib/a /q/x /q/y", "in",
+     "lcov b 1=1\n"
+     "lcov c 1=1\n"
+     "lcov lib/a 1=1\n"
+     "warning left out 3 files *"},
+    {"nor is a folder inside the first",
+     "put tree/lib/a tree/b tree/v/lib/a; lcov in /p/lib/a /p/b /p/v/lib/a", "in",
+     "lcov b 1=1\n"
+     "lcov lib/a 1=1\n"
+     "lcov v/lib/a 1=1"},
+    {"farm's own output loses no file",
+     "put tree/a; lcov 1 a /opt/x; { echo TN:farm_lcov; cat 1; } >in", "in",
+     "lcov /opt/x 1=1\n"
+     "lcov a 1=1\n"
+     "warning paths that match no file*"},
     {"a match by chance is an error", "put tree/run; lcov in /p/t/run /p/a /p/b", "in",
      "error: in: only 1 of its 3 paths match *--root /p/t if that is right"},
 };
