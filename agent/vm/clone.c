@@ -13,6 +13,8 @@ enum {
     KNOWN_VERSION = 2,
     LARGEST_DATA_BYTES = 16 * 1024 * 1024,
     PIPE_BYTES = 1024 * 1024,
+    /* From this version on, libvirt opens the file twice, and reads the header each time. */
+    REREADING_LIBVIRT = 11001000,
 };
 
 /* From libvirt's qemu_saveimage.h. `data_bytes` of XML, a cookie and padding follow. */
@@ -71,7 +73,8 @@ GByteArray *farm_clone_header(int fd, const char *name, GError **error)
 }
 
 typedef struct {
-    GByteArray *header;
+    const GByteArray *header;
+    bool repeats_header;
     int saved, pipe;
 } Feeding;
 
@@ -79,12 +82,38 @@ typedef struct {
 static void *feed(void *user)
 {
     Feeding *feeding = user;
-    if (farm_file_write(feeding->header->data, feeding->header->len,
-                        &(FarmFile){feeding->pipe, "a pipe"}, NULL))
-        while (sendfile(feeding->pipe, feeding->saved, NULL, PIPE_BYTES) > 0)
+    const GByteArray *header = feeding->header;
+    FarmFile pipe = {feeding->pipe, "a pipe"};
+    off_t offset = header->len;
+    if (farm_file_write(header->data, header->len, &pipe, NULL) &&
+        (!feeding->repeats_header || farm_file_write(header->data, header->len, &pipe, NULL)))
+        while (sendfile(feeding->pipe, feeding->saved, &offset, PIPE_BYTES) > 0)
             continue;
     farm_close(&feeding->pipe);
     return NULL;
+}
+
+static bool restore_through_pipe(const FarmHypervisor *hypervisor, int saved,
+                                 const GByteArray *header, bool repeats_header, GError **error)
+{
+    /* Our own reading end lets the writer open at once, and closing it ends the writer. */
+    g_autofree char *path = g_build_filename(hypervisor->folder, "state.pipe", NULL);
+    g_auto(FarmFd) reader =
+        mkfifo(path, 0600) == 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    Feeding feeding = {header, repeats_header, saved,
+                       reader >= 0 ? open(path, O_WRONLY | O_CLOEXEC) : -1};
+    if (feeding.pipe < 0)
+        return farm_fail_errno(error, "cannot make %s", path);
+    fcntl(feeding.pipe, F_SETPIPE_SZ, PIPE_BYTES);
+    GThread *feeder = g_thread_new("state", feed, &feeding);
+
+    bool restored =
+        virDomainRestoreFlags(hypervisor->connection, path, NULL, VIR_DOMAIN_SAVE_RUNNING) == 0 ||
+        farm_fail_libvirt(error, "libvirt");
+    farm_close(&reader);
+    g_thread_join(feeder);
+    unlink(path);
+    return restored;
 }
 
 bool farm_clone_restore(const FarmHypervisor *hypervisor, const char *saved_path, GError **error)
@@ -100,21 +129,12 @@ bool farm_clone_restore(const FarmHypervisor *hypervisor, const char *saved_path
     if (!header)
         return false;
 
-    /* Our own reading end lets the writer open at once, and closing it ends the writer. */
-    g_autofree char *path = g_build_filename(hypervisor->folder, "state.pipe", NULL);
-    g_auto(FarmFd) reader =
-        mkfifo(path, 0600) == 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    Feeding feeding = {header, saved, reader >= 0 ? open(path, O_WRONLY | O_CLOEXEC) : -1};
-    if (feeding.pipe < 0)
-        return farm_fail_errno(error, "cannot make %s", path);
-    fcntl(feeding.pipe, F_SETPIPE_SZ, PIPE_BYTES);
-    GThread *feeder = g_thread_new("state", feed, &feeding);
-
-    bool restored =
-        virDomainRestoreFlags(hypervisor->connection, path, NULL, VIR_DOMAIN_SAVE_RUNNING) == 0 ||
-        farm_fail_libvirt(error, "libvirt");
-    farm_close(&reader);
-    g_thread_join(feeder);
-    unlink(path);
-    return restored;
+    unsigned long version = 0;
+    virConnectGetLibVersion(hypervisor->connection, &version);
+    bool rereads = version >= REREADING_LIBVIRT;
+    /* The version is only a guess, since a distribution may have backported that. */
+    g_autoptr(GError) failure = NULL;
+    return restore_through_pipe(hypervisor, saved, header, rereads, &failure) ||
+           restore_through_pipe(hypervisor, saved, header, !rereads, NULL) ||
+           farm_fail(error, FARM_ERROR_IO, "%s", failure->message);
 }

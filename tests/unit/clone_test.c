@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "tests/support/testing.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 
 enum {
     HEADER_BYTES = 92,
+    STATE_BYTES = 3 * 1024 * 1024,
 };
 
 static const char data[] = XML "\0<cookie/>\0\0\0";
@@ -69,9 +71,63 @@ static void test_unknown(void **state)
     assert_error(error, FARM_ERROR_VERSION, "not in a format");
 }
 
+/* ---- Restoring, with these two in the place of libvirt's ---- */
+
+static const struct libvirt_case {
+    const char *name;
+    unsigned long version;
+    size_t n_headers;
+    int n_tries;
+} libvirts[] =
+    {
+        {"libvirt 9.0 reads the header once", 9000000, 1, 1},
+        {"libvirt 11.1 reads it twice", 11001000, 2, 1},
+        {"so may an earlier one, with a backport", 10010000, 2, 2},
+},
+  *libvirt;
+static int n_tries;
+
+int virConnectGetLibVersion(virConnectPtr conn G_GNUC_UNUSED, unsigned long *libVer)
+{
+    *libVer = libvirt->version;
+    return 0;
+}
+
+int virDomainRestoreFlags(virConnectPtr conn G_GNUC_UNUSED, const char *from,
+                          const char *dxml G_GNUC_UNUSED, unsigned int flags G_GNUC_UNUSED)
+{
+    n_tries++;
+    g_autofree char *text = NULL;
+    gsize size = 0, header_bytes = HEADER_BYTES + sizeof data;
+    g_file_get_contents(from, &text, &size, NULL);
+    bool fits = size == libvirt->n_headers * header_bytes + STATE_BYTES;
+    for (size_t i = 0; fits && i < libvirt->n_headers; i++)
+        fits = strstr(text + i * header_bytes + HEADER_BYTES, NEW) != NULL;
+    return fits ? 0 : -1;
+}
+
+static void test_restore(void **state)
+{
+    libvirt = *state;
+    n_tries = 0;
+    g_auto(FarmFd) fd = saved_file("LibvirtQemudSave", 2, sizeof data);
+    assert_int_equal(ftruncate(fd, HEADER_BYTES + sizeof data + STATE_BYTES), 0);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autoptr(GError) error = NULL;
+    bool restored =
+        farm_clone_restore(&(FarmHypervisor){.name = NEW, .folder = folder}, path, &error);
+    assert_int_equal(rmdir(folder), 0);
+    assert_no_error(error);
+    assert_true(restored);
+    assert_int_equal(n_tries, libvirt->n_tries);
+}
+
 int main(void)
 {
+    virInitialize();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_clone_has_its_own_name_paths_and_disk)};
-    return cmocka_run_group_tests(tests, NULL, NULL) + run_table(unknown, test_unknown);
+    return cmocka_run_group_tests(tests, NULL, NULL) + run_table(unknown, test_unknown) +
+           run_table(libvirts, test_restore);
 }
