@@ -172,6 +172,8 @@ list() {
 # SCRIPT FILE [-L]
 tool_list() {
     follow=${3-}
+    # Or else a test that sets the time zone would seem to have written every file.
+    export TZ=UTC0
     # shellcheck source=/dev/null
     { . "$1" && echo //end; } | cat >"$2"
 }

@@ -175,6 +175,7 @@ static bool parse_listing(char *text, bool follow, GPtrArray *files, GError **er
         *stamp = *end = '\0';
         mode_t mode = (mode_t)g_ascii_strtoull(stamp + 2, &stamp, 16);
         g_autofree char *identity = g_strndup(g_strchug(stamp), strcspn(g_strchug(stamp), " "));
+        stamp += strcspn(stamp, ":"); /* a device may have another number after a reboot */
         if (S_ISREG(mode) || S_ISDIR(mode) || (S_ISLNK(mode) && !follow))
             g_ptr_array_add(files, farm_guest_file_new(text, identity, stamp, S_ISDIR(mode)));
         text = end + 1;

@@ -149,6 +149,26 @@ EOF
     check_reports_and_artifacts busybox
 }
 
+@test "an old report stays old when the guest's time zone or device numbers change" {
+    own tiny
+    echo '<testsuite><testcase name="stale"/></testsuite>' >stale.xml
+    { printf TZif && head -c 35 /dev/zero && printf '\1\0\0\0\4\0\0\16\20\0\0CET\0'; } >zone
+    # As after a reboot on btrfs or overlayfs.
+    printf '%s\n' '#!/bin/sh' '/usr/bin/stat "$@" | sed "s,//[0-9a-f]* ,&9,"' >stat
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    units: [zone, device]
+    run: if [ $1 = zone ]; then cp zone /etc/localtime; else install stat /usr/sbin; fi
+    format: junit
+    results: '*.xml'
+EOF
+    run --separate-stderr timeout "$PATIENCE" farm run -j 1 --json 3>&-
+    assert_verdicts "zone=error device=error"
+    assert_contains "$(reason_of zone) $(reason_of device)" "matches it wrote no report"
+}
+
 @test "lists, batches, revisions and the two streams" {
     own tiny
     same_in tiny 1 <<'EOF'
