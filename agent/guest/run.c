@@ -19,6 +19,8 @@ enum {
     AFTER_KILL_MS = 5000,
     /* How long a guest may stay silent once it has to be stopped. */
     LAST_CALL_MS = 10 * 1000,
+    /* How long output is still copied once no verdict depends on it. */
+    LAST_OUTPUT_MS = 5000,
     FIRST_WORDS_BYTES = 1024,
     LONGEST_STATUS_BYTES = 1024,
 };
@@ -50,7 +52,7 @@ typedef struct {
     Round round;
     unsigned n_reboots;
     int64_t started_ms, answered_ms, printed_ms, wrapper_checked_ms;
-    bool is_silent, has_more;
+    bool is_silent, has_more, was_stopped, is_abridged;
 } Running;
 
 /* ---- Starting ---- */
@@ -256,13 +258,21 @@ static bool settle(Running *running, int64_t quiet_ms, int64_t limit_ms, GError 
     return true;
 }
 
-/* For when nothing should be writing any more. */
+/* For when nothing should be writing any more. A guest can print far faster than we read. */
 static bool drain(Running *running, GError **error)
 {
     int64_t began_ms = farm_now_ms();
     while (running->is_silent ||
            (running->has_more && (running->round.done || farm_now_ms() < began_ms + QUIET_MS))) {
-        rest(running, began_ms);
+        bool must_stop = rest(running, began_ms) && running->command->is_stoppable;
+        bool is_behind = running->round.streams[0].is_behind || running->round.streams[1].is_behind;
+        if (is_behind && (must_stop || running->was_stopped || running->round.is_cut) &&
+            farm_now_ms() >= began_ms + LAST_OUTPUT_MS) {
+            farm_progress_say(running->guest->progress,
+                              "the rest of the output is dropped, as it takes too long to copy");
+            running->is_abridged = true;
+            return true;
+        }
         if (!listen(running, error))
             return false;
     }
@@ -356,6 +366,7 @@ static bool kill_rest(Running *running, GError **error)
 static bool stop(Running *running, GError **error)
 {
     const FarmGuestCommand *command = running->command;
+    running->was_stopped = true;
     if (running->round.reboot == REBOOT_UNDER_WAY)
         return farm_fail(error, FARM_ERROR_IO, "it had to be stopped while `farm-reboot` waited");
     for (int64_t began_ms = farm_now_ms(); running->is_silent; rest(running, began_ms)) {
@@ -431,7 +442,10 @@ static bool see_through(Running *running, Farm__Result *result, FarmGuestRemains
         if (!end_by_itself(running, remains, error) || !drain(running, error) ||
             !judge_wrapper(&running->round, error))
             return false;
-        describe_end(&running->round, result);
+        if (running->is_abridged)
+            result->ending = FARM__RESULT__ENDING__STOPPED;
+        else
+            describe_end(&running->round, result);
         return true;
     }
     result->ending = must_stop ? FARM__RESULT__ENDING__STOPPED : FARM__RESULT__ENDING__TIMED_OUT;

@@ -8,6 +8,10 @@ evidence_of() {
     find "$SCRATCH/got-$1" -path "*/guest/$2"
 }
 
+log_is_long() {
+    (($(log_of "$1" 2>/dev/null | wc -c) > 5000000))
+}
+
 @test "a failed or hung unit has its console and its screen, and a passing one has not" {
     own tiny
     job_file <<'EOF'
@@ -83,6 +87,31 @@ EOF
     job_file <<<'jobs: {t: {image: tiny, run: "echo before; sleep 1; killall qemu-ga; sleep 2; echo after"}}'
     exits 0 farm run
     assert_equal "$(log_of t)" $'before\nafter'
+}
+
+@test "a flood of output delays neither a timeout nor a cancellation" {
+    own tiny
+    # Under KVM a loop prints this much within minutes, and it takes hours to copy.
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    units: [{name: hangs, timeout: 5s}, exits]
+    run: |
+      truncate -s 50G "$(cat /var/tmp/farm/current).out"
+      [ $1 = exits ] || sleep 1000
+EOF
+    exits 1 farm run --only hangs --json
+    assert_contains "$(reason_of hangs)" "timed out after 5s"
+    assert_contains "$(log_of hangs | tr -d '\000')" "the rest of the output is dropped"
+
+    start run farm run --only exits --json
+    wait_until run_has last '.units[0].name == "exits"'
+    wait_until log_is_long exits
+    exits 0 farm cancel last
+    finish run
+    assert_verdicts exits=cancelled
+    wait_until nothing_is_left
 }
 
 @test "farm-reboot runs a command that reboots, and returns if that fails" {

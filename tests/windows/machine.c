@@ -212,9 +212,14 @@ void machine_stop(void)
     g_free(machine.transfer_path);
 }
 
+static void show(const char *data, size_t size, void *user G_GNUC_UNUSED)
+{
+    g_printerr("%.*s", (int)size, data);
+}
+
 FarmGuest *machine_guest(void)
 {
-    static const FarmProgress progress = {.must_stop = must_stop};
+    static const FarmProgress progress = {.must_stop = must_stop, .write = show};
     if (machine.guest && !farm_guest_loss(machine.guest))
         return machine.guest;
     farm_guest_free(machine.guest);
