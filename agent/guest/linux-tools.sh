@@ -35,6 +35,15 @@ find_transfer_disk() {
     fail "it does not see farm's virtio disk; it needs the virtio_blk driver and /sys"
 }
 
+# All mounts of cgroup2 share their options, so a new one would undo the guest's own.
+mount_groups() {
+    mkdir -p "$1" || return
+    while read -r _ place type _; do
+        [ "$type" != cgroup2 ] || { mount -o bind "$place" "$1" && return; }
+    done </proc/mounts
+    mount -t cgroup2 farm "$1"
+}
+
 tool_install() {
     for program in cat chmod chown dd find mkdir mount rm sleep stat sync tar; do
         command -v $program >/dev/null || fail "it lacks the program $program"
@@ -44,8 +53,7 @@ tool_install() {
     wake
     # This also loads tar into the memory of the warm state.
     case $(tar --version 2>&1) in *"GNU tar"*) : >"$folder/has-gnu-tar" ;; *) rm -f "$folder/has-gnu-tar" ;; esac
-    [ -d $groups ] || { mkdir -p "${groups%/*}" && mount -t cgroup2 farm "${groups%/*}"; } ||
-        fail "its kernel lacks cgroup2"
+    [ -d $groups ] || mount_groups "${groups%/*}" || fail "its kernel lacks cgroup2"
     mkdir -p $groups/wrappers $groups/unit $groups/setup $groups/provision
 }
 

@@ -136,6 +136,20 @@ EOF
     assert_equal "$(find got -name early -exec cat {} +)" early
 }
 
+@test "the guest keeps the options that it mounted its control groups with" {
+    own tiny
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    run: |
+      echo 'mount -t cgroup2 -o nsdelegate as-systemd /sys/fs/cgroup' >> /sbin/start-system
+      [ $FARM_REBOOTS = 1 ] || farm-reboot
+      grep '/sys/fs/cgroup .*nsdelegate' /proc/mounts
+EOF
+    exits 0 farm run
+}
+
 @test "a workspace that a reboot wipes is an error that names the remedy" {
     own volatile --folder /run/farm
     job_file <<<'jobs: {t: {image: volatile, run: "[ $FARM_REBOOTS = 1 ] || farm-reboot"}}'
