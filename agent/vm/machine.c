@@ -15,6 +15,7 @@
 enum {
     TRANSFER_DISK_GIB = 256, /* sparse */
     RECENT_CONSOLE_BYTES = 1024 * 1024,
+    SCREENSHOT_PATIENCE_S = 30,
 };
 
 struct FarmMachine {
@@ -262,7 +263,7 @@ static int take_pixels(virStreamPtr stream G_GNUC_UNUSED, const char *data, size
     return (int)size;
 }
 
-GBytes *farm_machine_screenshot(const FarmMachine *machine, const char **ending)
+static GBytes *take_screenshot(const FarmMachine *machine, const char **ending)
 {
     virStreamPtr stream = virStreamNew(machine->hypervisor->connection, 0);
     if (!stream)
@@ -274,4 +275,29 @@ GBytes *farm_machine_screenshot(const FarmMachine *machine, const char **ending)
     virStreamFree(stream);
     *ending = g_strcmp0(type, "image/png") == 0 ? "png" : "ppm";
     return is_whole ? g_byte_array_free_to_bytes(g_steal_pointer(&image)) : NULL;
+}
+
+typedef struct {
+    virDomainPtr domain;
+    GAsyncQueue *all_clear;
+} Watchdog;
+
+/* libvirt waits for ever for a QEMU that hangs, unless that is killed. */
+static void *watch(void *user)
+{
+    const Watchdog *watchdog = user;
+    if (!g_async_queue_timeout_pop(watchdog->all_clear, SCREENSHOT_PATIENCE_S * G_TIME_SPAN_SECOND))
+        virDomainDestroy(watchdog->domain);
+    return NULL;
+}
+
+GBytes *farm_machine_screenshot(const FarmMachine *machine, const char **ending)
+{
+    g_autoptr(GAsyncQueue) all_clear = g_async_queue_new();
+    Watchdog watchdog = {machine->domain, all_clear};
+    GThread *thread = g_thread_new("watchdog", watch, &watchdog);
+    GBytes *image = take_screenshot(machine, ending);
+    g_async_queue_push(all_clear, &watchdog);
+    g_thread_join(thread);
+    return image;
 }

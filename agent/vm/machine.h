@@ -22,5 +22,6 @@ const FarmGuestLink *farm_machine_link(const FarmMachine *machine);
 
 /* The end of what it has printed on its serial port. */
 GBytes *farm_machine_console(const FarmMachine *machine, size_t max_bytes);
-/* NULL if it no longer runs. `*ending` is for the file's name: "png", or "ppm" before libvirt 9. */
+/* NULL if it no longer runs, or if QEMU hangs, which is then ended. `*ending` is for the file's
+ * name: "png", or "ppm" before libvirt 9. */
 GBytes *farm_machine_screenshot(const FarmMachine *machine, const char **ending);

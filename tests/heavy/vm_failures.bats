@@ -67,6 +67,18 @@ EOF
     assert_contains "$(cat "$(evidence_of powers-off console.log)")" "last words of powers-off"
 }
 
+@test "a QEMU that hangs is ended" {
+    own tiny
+    job_file <<<'jobs: {t: {image: tiny, timeout: 10s, run: "echo running; sleep 1000"}}'
+    start run farm run --json
+    prints running t
+    kill -STOP "$(vms)"
+    wait_until vms_are 0 || { kill -KILL "$(vms)" && false; }
+    finish run
+    assert_verdicts t=error
+    assert_contains "$(cat "$(evidence_of t console.log)")" "Tiny is up"
+}
+
 @test "the rest of a group does not run without its guest" {
     own tiny
     job_file <<'EOF'
