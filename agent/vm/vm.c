@@ -135,8 +135,9 @@ static bool provision(FarmVm *vm, GError **error)
                                 .callback_user = vm};
     g_autoptr(Farm__Result) result = farm_message_new(&farm__result__descriptor);
     FarmGuestRemains remains;
+    /* It may have replaced programs that farm's tools had looked at. */
     return env && farm_guest_run(vm->guest, &command, result, &remains, error) &&
-           judge_provision(result, error);
+           judge_provision(result, error) && farm_guest_install(vm->guest, error);
 }
 
 /* Asked once, here, since each question costs a clone a tenth of its start. */
