@@ -22,14 +22,14 @@ enum {
     TOOL_GRACE_MS = 10 * 1000,
     SHORTEST_POLL_MS = 2,
     LONGEST_POLL_MS = 200,
-    RESTS_PER_ANSWER = 12,
+    RESTS_PER_ANSWER = 8,
     TOOL_MESSAGE_BYTES = 1024,
 };
 
 void farm_qga_rest(const FarmGuest *guest, int64_t since_ms)
 {
     int64_t longest_ms = MAX(guest->system->longest_poll_ms, LONGEST_POLL_MS);
-    int64_t us = MAX((farm_now_ms() - since_ms) * 1000 / 16, guest->quickest_us * RESTS_PER_ANSWER);
+    int64_t us = MAX((farm_now_ms() - since_ms) * 1000 / 16, guest->answer_us * RESTS_PER_ANSWER);
     g_usleep(CLAMP(us, SHORTEST_POLL_MS * 1000L, longest_ms * 1000));
 }
 
@@ -45,7 +45,7 @@ static json_t *exchange(FarmGuest *guest, const char *command, json_t *arguments
     int64_t asked_us = g_get_monotonic_time();
     g_autofree char *answer = guest->link->ask(guest->link->machine, text, timeout_s, error);
     int64_t took_us = g_get_monotonic_time() - asked_us;
-    guest->quickest_us = guest->quickest_us ? MIN(guest->quickest_us, took_us) : took_us;
+    guest->answer_us = guest->answer_us ? MIN(2 * guest->answer_us, took_us) : took_us;
     g_autoptr(json_t) reply = answer ? json_loads(answer, 0, NULL) : NULL;
     json_t *value = json_object_get(reply, "return");
     if (answer && !value)
