@@ -76,9 +76,9 @@ struct FarmGuest {
     const FarmProgress *progress;
     const FarmGuestSystem *system;
     const char *folder;
-    unsigned resets;     /* as of the boot that we know */
+    unsigned resets;   /* as of the boot that we know */
     int64_t answer_us; /* how long the agent takes lately; one slow answer only doubles it */
-    GArray *wrappers;    /* the ids of those whose end the agent has yet to tell */
+    GArray *wrappers;  /* the ids of those whose end the agent has yet to tell */
     GError *loss;
     char *stale_base, *stale_out_folder;
 };

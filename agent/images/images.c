@@ -162,6 +162,13 @@ FarmPin *farm_images_get_warm(FarmImages *images, const FarmGolden *golden, cons
     return pin;
 }
 
+void farm_images_retire_warm(FarmImages *images, FarmPin *warm)
+{
+    farm_pin_set_mark(warm, FARM_BROKEN_MARK, NULL);
+    farm_pin_free(warm);
+    farm_images_trim(images->settings, 0);
+}
+
 /* ---- Owned images ---- */
 
 static bool check_replaceable(const char *path, GError **error)

@@ -47,6 +47,10 @@ FarmPin *farm_images_get_warm(FarmImages *images, const FarmGolden *golden, cons
                               FarmWarmMaker make, void *user, const FarmProgress *progress,
                               GError **error);
 
+/* Frees the pin of a warm state that does not work. The state goes once no one else has it pinned,
+ * and is made anew after that. */
+void farm_images_retire_warm(FarmImages *images, FarmPin *warm);
+
 /* Makes the host own the image, in place of any other of that name. Each of its files is given by
  * a `path` on this machine, and is copied in. */
 bool farm_images_add(FarmImages *images, const Farm__Image *image, const FarmProgress *progress,

@@ -14,6 +14,7 @@
 #define FARM_SOURCE_FILE ".source" /* where a file came from, for people */
 #define FARM_RECORD_FILE ".record" /* a warm state's image */
 #define FARM_OWNED_MARK ".owned"   /* it was made for an owned image, and goes when that does */
+#define FARM_BROKEN_MARK ".broken" /* it goes once it is not pinned */
 
 enum {
     /* A system libvirt runs QEMU as another user, who must be able to pass through. */

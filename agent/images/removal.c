@@ -54,7 +54,9 @@ static bool is_useless(const FarmCatalog *catalog, const FarmItem *item)
     if (item->kind == FARM_ITEM_WARM && item->image &&
         !farm_catalog_has_files(catalog, item->image))
         return true;
-    return item->has_owned_mark && !farm_catalog_owner(catalog, item, NULL);
+    g_autofree char *mark = g_build_filename(item->path, FARM_BROKEN_MARK, NULL);
+    return g_file_test(mark, G_FILE_TEST_EXISTS) ||
+           (item->has_owned_mark && !farm_catalog_owner(catalog, item, NULL));
 }
 
 /* A file's warm states come before it in the catalog, so one that is still there is in use. */

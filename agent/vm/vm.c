@@ -26,6 +26,7 @@ struct FarmVm {
     FarmImages *images;
     FarmGolden *golden;
     FarmPin *warm;
+    bool is_warm_broken;
     char *emulator;
     FarmHardware hardware;
     FarmHypervisor *hypervisor;
@@ -53,7 +54,10 @@ void farm_vm_free(FarmVm *vm)
         return;
     drop_machine(vm);
     farm_hypervisor_close(vm->hypervisor);
-    farm_pin_free(vm->warm);
+    if (vm->is_warm_broken)
+        farm_images_retire_warm(vm->images, vm->warm);
+    else
+        farm_pin_free(vm->warm);
     farm_golden_free(vm->golden);
     farm_images_close(vm->images);
     g_strfreev(vm->environment);
@@ -242,8 +246,13 @@ static bool start_clone(FarmVm *vm, GError **error)
     const char *folder = farm_pin_path(vm->warm);
     g_autoptr(GError) failure = NULL;
     FarmMachine *machine = farm_machine_restore(vm->hypervisor, folder, &failure);
+    if (machine && await_machine(vm, machine, error))
+        return true;
+    /* A new state would be in the same unknown format. */
+    vm->is_warm_broken = !farm_error_is(failure, FARM_ERROR_VERSION) &&
+                         !vm->order.progress->must_stop(vm->order.progress->user);
     if (machine)
-        return await_machine(vm, machine, error);
+        return false;
     farm_progress_say(vm->order.progress, "booting %s, since its warm state cannot be restored: %s",
                       vm->golden->image->name, failure->message);
     return boot(vm, folder, error);

@@ -90,7 +90,7 @@ EOF
     finish run
 }
 
-@test "a warm state that cannot be restored is booted from its disk" {
+@test "a warm state that cannot be restored is booted from its disk, and then made anew" {
     use_images "$SCRATCH/images"
     own tiny --provision 'echo provisioned > /note'
     desk-agent image warm tiny
@@ -100,6 +100,9 @@ EOF
     exits 0 farm run
     assert_equal "$(log_of t)" provisioned
     assert_contains "$(log_of t --setup)" "its warm state cannot be restored"
+    exits 0 farm run
+    assert_contains "$(log_of t --setup)" "to make its warm state"
+    refute_contains "$(log_of t --setup)" "cannot be restored"
 }
 
 @test "a job tests the raw disk that the run has just built, and reaches the network if it asks" {
