@@ -55,7 +55,7 @@ typedef struct {
 /* Images of one name are the same. */
 typedef struct {
     const char *name;    /* NULL: no VM */
-    uint32_t memory_mib; /* with the emulator's; default 1024 */
+    uint64_t memory_mib; /* with the emulator's; default 1024 */
     int64_t fetch_ms, warm_ms;
     enum {
         SIM_BY_URL,
