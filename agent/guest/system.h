@@ -77,9 +77,9 @@ struct FarmGuest {
     const FarmProgress *progress;
     const FarmGuestSystem *system;
     const char *folder;
-    unsigned resets;     /* as of the boot that we know */
-    int64_t quickest_us; /* of the agent's answers */
-    GArray *wrappers;    /* the ids of those whose end the agent has yet to tell */
+    unsigned resets;   /* as of the boot that we know */
+    int64_t answer_us; /* how long the agent takes lately; one slow answer only doubles it */
+    GArray *wrappers;  /* the ids of those whose end the agent has yet to tell */
     GError *loss;
     char *stale_base, *stale_out_folder;
 };

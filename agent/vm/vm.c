@@ -26,6 +26,7 @@ struct FarmVm {
     FarmImages *images;
     FarmGolden *golden;
     FarmPin *warm;
+    bool is_warm_broken;
     char *emulator;
     FarmHardware hardware;
     FarmHypervisor *hypervisor;
@@ -53,7 +54,10 @@ void farm_vm_free(FarmVm *vm)
         return;
     drop_machine(vm);
     farm_hypervisor_close(vm->hypervisor);
-    farm_pin_free(vm->warm);
+    if (vm->is_warm_broken)
+        farm_images_retire_warm(vm->images, vm->warm);
+    else
+        farm_pin_free(vm->warm);
     farm_golden_free(vm->golden);
     farm_images_close(vm->images);
     g_strfreev(vm->environment);
@@ -135,8 +139,9 @@ static bool provision(FarmVm *vm, GError **error)
                                 .callback_user = vm};
     g_autoptr(Farm__Result) result = farm_message_new(&farm__result__descriptor);
     FarmGuestRemains remains;
+    /* It may have replaced programs that farm's tools had looked at. */
     return env && farm_guest_run(vm->guest, &command, result, &remains, error) &&
-           judge_provision(result, error);
+           judge_provision(result, error) && farm_guest_install(vm->guest, error);
 }
 
 /* Asked once, here, since each question costs a clone a tenth of its start. */
@@ -241,8 +246,13 @@ static bool start_clone(FarmVm *vm, GError **error)
     const char *folder = farm_pin_path(vm->warm);
     g_autoptr(GError) failure = NULL;
     FarmMachine *machine = farm_machine_restore(vm->hypervisor, folder, &failure);
+    if (machine && await_machine(vm, machine, error))
+        return true;
+    /* A new state would be in the same unknown format. */
+    vm->is_warm_broken = !farm_error_is(failure, FARM_ERROR_VERSION) &&
+                         !vm->order.progress->must_stop(vm->order.progress->user);
     if (machine)
-        return await_machine(vm, machine, error);
+        return false;
     farm_progress_say(vm->order.progress, "booting %s, since its warm state cannot be restored: %s",
                       vm->golden->image->name, failure->message);
     return boot(vm, folder, error);

@@ -8,6 +8,10 @@ evidence_of() {
     find "$SCRATCH/got-$1" -path "*/guest/$2"
 }
 
+log_is_long() {
+    (($(log_of "$1" 2>/dev/null | wc -c) > 5000000))
+}
+
 @test "a failed or hung unit has its console and its screen, and a passing one has not" {
     own tiny
     job_file <<'EOF'
@@ -63,6 +67,18 @@ EOF
     assert_contains "$(cat "$(evidence_of powers-off console.log)")" "last words of powers-off"
 }
 
+@test "a QEMU that hangs is ended" {
+    own tiny
+    job_file <<<'jobs: {t: {image: tiny, timeout: 10s, run: "echo running; sleep 1000"}}'
+    start run farm run --json
+    prints running t
+    kill -STOP "$(vms)"
+    wait_until vms_are 0 || { kill -KILL "$(vms)" && false; }
+    finish run
+    assert_verdicts t=error
+    assert_contains "$(cat "$(evidence_of t console.log)")" "Tiny is up"
+}
+
 @test "the rest of a group does not run without its guest" {
     own tiny
     job_file <<'EOF'
@@ -85,6 +101,31 @@ EOF
     assert_equal "$(log_of t)" $'before\nafter'
 }
 
+@test "a flood of output delays neither a timeout nor a cancellation" {
+    own tiny
+    # Under KVM a loop prints this much within minutes, and it takes hours to copy.
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    units: [{name: hangs, timeout: 5s}, exits]
+    run: |
+      truncate -s 50G "$(cat /var/tmp/farm/current).out"
+      [ $1 = exits ] || sleep 1000
+EOF
+    exits 1 farm run --only hangs --json
+    assert_contains "$(reason_of hangs)" "timed out after 5s"
+    assert_contains "$(log_of hangs | tr -d '\000')" "the rest of the output is dropped"
+
+    start run farm run --only exits --json
+    wait_until run_has last '.units[0].name == "exits"'
+    wait_until log_is_long exits
+    exits 0 farm cancel last
+    finish run
+    assert_verdicts exits=cancelled
+    wait_until nothing_is_left
+}
+
 @test "farm-reboot runs a command that reboots, and returns if that fails" {
     own tiny
     job_file <<'EOF'
@@ -105,6 +146,20 @@ EOF
     assert_json '[.units[0].cases[].verdict]' '["fail","pass"]'
     farm artifacts last t --out got
     assert_equal "$(find got -name early -exec cat {} +)" early
+}
+
+@test "the guest keeps the options that it mounted its control groups with" {
+    own tiny
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    run: |
+      echo 'mount -t cgroup2 -o nsdelegate as-systemd /sys/fs/cgroup' >> /sbin/start-system
+      [ $FARM_REBOOTS = 1 ] || farm-reboot
+      grep '/sys/fs/cgroup .*nsdelegate' /proc/mounts
+EOF
+    exits 0 farm run
 }
 
 @test "a workspace that a reboot wipes is an error that names the remedy" {
