@@ -63,14 +63,18 @@ void farm_splits_add_run(FarmSplits *splits, FarmTool tool, const GPtrArray *pat
         g_ptr_array_add(known->runs, g_ptr_array_ref(run));
 }
 
-static bool fail_split(const char *one, const char *other, GPtrArray *roots, GError **error)
+/* `shared` is the root if they may be two files of one checkout after all, or else NULL. */
+static bool fail_split(const char *one, const char *other, GPtrArray *roots,
+                       const GPtrArray *shared, GError **error)
 {
     farm_paths_sort(roots);
     g_autofree char *text = farm_roots_text(roots, " ");
+    g_autofree char *instead = farm_roots_text(shared ? shared : roots, " ");
     return farm_fail(error, FARM_ERROR_INPUT,
                      "%s and %s look like one file in two checkouts, and no file here settles it; "
-                     "merge in a checkout, or say where each was, such as with %s",
-                     one, other, text);
+                     "merge in a checkout, or say where each was, such as with %s%s%s",
+                     one, other, text, shared ? "; if they are two files, with " : "",
+                     shared ? instead : "");
 }
 
 /* ---- An absolute path against a relative one ---- */
@@ -94,7 +98,7 @@ static bool check_against_relative(const Paths *known, GError **error)
             g_ptr_array_add(roots, farm_path_before(path, tail));
         }
     }
-    return !example || fail_split(example, relative_tail(known, example), roots, error);
+    return !example || fail_split(example, relative_tail(known, example), roots, NULL, error);
 }
 
 /* ---- Two absolute paths ---- */
@@ -184,6 +188,7 @@ static GPtrArray *likely_roots(const FarmSplits *splits)
                 g_free(folder);
         }
     }
+    farm_paths_sort(folders);
     g_auto(GStrv) names = g_strsplit(folders->len ? folders->pdata[0] : "", "/", -1);
     for (guint i = g_strv_length(names); i-- > 1;) {
         g_autoptr(GPtrArray) cut = cut_after(folders, names[i]);
@@ -193,6 +198,19 @@ static GPtrArray *likely_roots(const FarmSplits *splits)
     return g_steal_pointer(&folders);
 }
 
+static bool fail_absolute(const FarmSplits *splits, const char *one, const char *other,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) likely = likely_roots(splits);
+    if (likely->len > 1)
+        return fail_split(one, other, likely, NULL, error);
+    size_t tail_size = shared_tail_size(one, other);
+    g_autoptr(GPtrArray) roots = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(roots, farm_path_before(one, one + strlen(one) - tail_size));
+    g_ptr_array_add(roots, farm_path_before(other, other + strlen(other) - tail_size));
+    return fail_split(one, other, roots, likely->len ? likely : NULL, error);
+}
+
 static bool check_absolute(const FarmSplits *splits, const Paths *known, GError **error)
 {
     g_ptr_array_sort(known->absolute, compare_names);
@@ -200,16 +218,8 @@ static bool check_absolute(const FarmSplits *splits, const Paths *known, GError 
     for (guint i = 0; i < known->absolute->len; i++) {
         for (guint j = i + 1;
              j < known->absolute->len && g_str_equal(name_of(paths[i]), name_of(paths[j])); j++) {
-            if (!is_split(known, paths[i], paths[j]))
-                continue;
-            g_autoptr(GPtrArray) roots = likely_roots(splits);
-            if (roots->len < 2) {
-                size_t tail_size = shared_tail_size(paths[i], paths[j]);
-                g_ptr_array_set_size(roots, 0);
-                g_ptr_array_add(roots, farm_path_before(paths[i], strchr(paths[i], 0) - tail_size));
-                g_ptr_array_add(roots, farm_path_before(paths[j], strchr(paths[j], 0) - tail_size));
-            }
-            return fail_split(paths[i], paths[j], roots, error);
+            if (is_split(known, paths[i], paths[j]))
+                return fail_absolute(splits, paths[i], paths[j], error);
         }
     }
     return true;

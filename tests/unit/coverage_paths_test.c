@@ -97,9 +97,11 @@ static const MergeCase no_tree_cases[] = {
      "1 2", "error: /h/p/lib/a and /w/1/p/lib/a look like * with --root /h/p --root /w/1/p"},
     {"even if both have a file from elsewhere", "lcov 1 /p/a /opt/x; lcov 2 /q/a /opt/x", "1 2",
      "error: * with --root /p --root /q"},
-    {"or one checkout is inside the other", "lcov 1 /w/p/a; lcov 2 /w/2/p/a /w/2/p/b", "1 2",
+    {"both readings are offered where both fit", "lcov 1 /p/x/a /p/b; lcov 2 /p/y/a /p/b", "1 2",
+     "error: * with --root /p/x --root /p/y; if they are two files, with --root /p"},
+    {"one checkout may be inside the other", "lcov 1 /w/p/a; lcov 2 /w/2/p/a /w/2/p/b", "1 2",
      "error: * with --root /w/2/p --root /w/p"},
-    {"or one path is relative", "lcov 1 lib/a; lcov 2 /p/lib/a", "1 2",
+    {"one path may be relative", "lcov 1 lib/a; lcov 2 /p/lib/a", "1 2",
      "error: /p/lib/a and lib/a look like * with --root /p"},
     {"equal names in one checkout are no split", "lcov 1 /p/x/a /p/y/b; lcov 2 /p/y/a", "1 2",
      "lcov /p/x/a 1=1\n"
