@@ -148,8 +148,9 @@ static void add_line(Listing *listing, uint32_t line, const char *text, size_t s
 static uint32_t add_source_lines(Listing *listing, const char *text, size_t size)
 {
     uint32_t n_lines = 0;
+    char ending = memchr(text, '\n', size) ? '\n' : '\r';
     for (size_t at = 0; at < size;) {
-        const char *newline = memchr(text + at, '\n', size - at);
+        const char *newline = memchr(text + at, ending, size - at);
         size_t length = newline ? (size_t)(newline - text) - at : size - at;
         add_line(listing, ++n_lines, text + at,
                  length - (length > 0 && text[at + length - 1] == '\r'));

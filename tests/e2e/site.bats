@@ -69,17 +69,6 @@ YAML
     assert_equal "$(items '.[].rows | values | [length, last[2]]')" '[2001,"last"]'
 }
 
-@test "what passed cannot use up the room of failures" {
-    # NUL takes six bytes in the site, so each of these logs takes 384 KiB.
-    report 1 -j 2 <<'YAML'
-jobs:
-  loud: {list: seq 360, run: 'echo $1; head -c 65000 /dev/zero; [ $1 != 360 ]'}
-YAML
-    (($(du -sm ../site | cut -f1) < 135))
-    assert_equal "$(grep -ho '^{"absence[^}]*\|^{"head":"3[56]0' ../site/data/items-*.js | sort)" \
-        $'{"absence":"the report reached its size limit"\n{"head":"360'
-}
-
 @test "a log that the coordinator has lost is named, and the rest is written" {
     job_file <<<'jobs: {talk: {units: [long, short], run: "[ $1 = short ] || seq 100000; echo end"}}'
     exits 0 farm run

@@ -4,9 +4,10 @@ load ../e2e/helpers
 # WebDriver's codes for these keys.
 export ENTER=$'\xee\x80\x87' TAB=$'\xee\x80\x84'
 
+# One browser serves all the tests of a file.
 start_browser() {
-    needs chromium && needs chromedriver && needs curl
-    start driver env HOME="$SCRATCH" chromedriver --port=0
+    local SCRATCH=$BATS_FILE_TMPDIR
+    start driver env HOME="$SCRATCH" TMPDIR="$SCRATCH" SCRATCH="$SCRATCH" chromedriver --port=0
     wait_until grep -qs 'successfully on port' "$SCRATCH/driver.out"
     DRIVER=http://127.0.0.1:$(grep -oP 'successfully on port \K\d+' "$SCRATCH/driver.out")/session
 
@@ -17,10 +18,14 @@ start_browser() {
     session=$(webdriver '' '{capabilities: {alwaysMatch: {"goog:loggingPrefs": {browser: "ALL"},
         "goog:chromeOptions": {binary: $a[0], args: $a[1:]}}}}' "$(command -v chromium)" "${flags[@]}")
     DRIVER+=/$(jq -r .sessionId <<<"$session")
+    export DRIVER
 }
 
 stop_browser() {
+    local SCRATCH=$BATS_FILE_TMPDIR
     [[ ${DRIVER-} != */session/* ]] || curl -sS --noproxy '*' -X DELETE "$DRIVER" >/dev/null
+    stop_everything
+    wait_until no_process_is_left
 }
 
 # webdriver PATH BODY [WORD...]: BODY is a jq filter, with the words in $a. Prints the answer.
@@ -65,6 +70,7 @@ shows() {
 }
 
 visit() {
+    # Another fragment alone would not load the page again.
     webdriver /url '{url: "about:blank"}'
     webdriver /url '{url: $a[0]}' "file://$PWD/$1"
 }

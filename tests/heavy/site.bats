@@ -2,15 +2,22 @@
 # The HTML reports of real runs, in a real browser.
 load browser
 
+setup_file() {
+    ! command -v chromium >/dev/null || ! command -v chromedriver >/dev/null || start_browser
+}
+
+teardown_file() {
+    stop_browser
+}
+
 setup() {
     enter_scratch
-    start_browser
+    needs chromium && needs chromedriver
 }
 
 teardown() {
     local complaints
-    [[ ${DRIVER-} != */session/* ]] || complaints=$(browser_complaints)
-    stop_browser
+    [[ -z ${DRIVER-} ]] || complaints=$(browser_complaints)
     leave_scratch
     assert_equal "${complaints-}" ""
 }
@@ -96,6 +103,18 @@ inverse rgb(15, 18, 22) rgb(132, 226, 150) 400'
     shows .cut '1.2 MiB left out'
     assert_equal "$(text_of .log | sed -n '1p;$p')" $'1\n200000'
     assert_equal "$(bash -c "$(text_of '.command code')" | wc -l)" 200000
+}
+
+@test "what passed cannot use up the room of failures" {
+    # NUL takes six bytes in the site, so each of these logs takes 380 KiB.
+    report 1 <<'YAML'
+jobs:
+  loud: {list: seq 380, run: 'echo $1; head -c 65000 /dev/zero; [ $1 != 380 ]'}
+YAML
+    assert_equal "$(text_of '#failures .log' | sed -n 1p)" 380
+    (($(du -sm --apparent-size site | cut -f1) < 132))
+    visit site/index.html#u379
+    shows '.command code, .notice' 'farm logs 1 379' 'The log is left out: the report reached its size limit.'
 }
 
 @test "names, output and artifacts stay text, and pictures show" {
@@ -189,18 +208,18 @@ YAML
 }
 
 @test "a run with no failed unit, or an unstable one, says what is wrong with it" {
-    report 2 <<'YAML'
+    report 2 -j 1 <<'YAML'
 jobs:
   unlisted: {list: 'echo no such folder >&2; false', run: 'true'}
-  unreadable: {run: 'cd "$FARM_OUT"; mkdir a; touch a/b; cd "$OLDPWD"; echo > a', artifacts: [a]}
+  pair: {units: [a, b], batch: 2, run: '[ $# = 1 ]'}
   skipper: {run: exit 77, exit_codes: {77: skip}, default: false}
   coin: {run: 'mkdir "$GATES/tossed"', default: false}
 YAML
     shows h1 '! error shop, run 1'
     shows '#problems .log' 'no such folder'
-    shows '.tile.error strong' unlisted unreadable
-    click '#problems a[href="#u1"]'
-    shows h2 '✓ pass unreadable'
+    shows '.tile.error strong' unlisted
+    click '#warnings a[href^="#u"]:not([href^="#units"])'
+    assert_contains "$(text_of summary)" 'in a batch of 2'
 
     exits 2 farm run skipper
     exits 0 farm report last --html site

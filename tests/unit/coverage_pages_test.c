@@ -64,6 +64,7 @@ static const struct source_case {
 } sources[] = {
     {"plain", {TEXT("one\ntwo\n"), 0}, "7<td>one\n", "0<td>two\n</table>", NULL},
     {"CRLF", {TEXT("one\r\ntwo\r\n"), 0}, "7<td>one\n", "0<td>two\n</table>", NULL},
+    {"CR", {TEXT("one\rtwo\r"), 0}, "7<td>one\n", "0<td>two\n</table>", NULL},
     {"a BOM", {TEXT("\xef\xbb\xbfone\ntwo\n"), 0}, "7<td>one\n", "0<td>two\n</table>", NULL},
     {"no final newline", {TEXT("one\ntwo"), 0}, "7<td>one\n", "0<td>two\n</table>", NULL},
     {"markup", {TEXT("<b>&\"\n-->\n"), 0}, "7<td>&#60;b&#62;&#38;&#34;\n", "--&#62;\n", NULL},
