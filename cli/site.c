@@ -142,9 +142,8 @@ static bool add_unit(const void *row, void *user, GError **error)
 
     const Farm__Recipe *recipe = farm_view_recipe(site->view, state->cell);
     const char *only = state->blamed_task || state->attempts == 0 ? NULL : state->unit->name;
-    json_t *rerun = is_failure(state->verdict)
-                        ? take_text(farm_hint_rerun(site->view, recipe, only))
-                        : NULL;
+    json_t *rerun =
+        is_failure(state->verdict) ? take_text(farm_hint_rerun(site->view, recipe, only)) : NULL;
     uint32_t item = farm_site_add_item(
         site->files,
         json_pack("{sO so* so*}", "attempts", attempts, "reason",
@@ -161,16 +160,27 @@ static bool add_unit(const void *row, void *user, GError **error)
                        error);
 }
 
+/* A unit that ran again for the rest of its group is neither a step nor among the attempts. */
+static bool add_log_of_replay(const Site *site, const Farm__Problem *problem, json_t *object,
+                              GError **error)
+{
+    g_autoptr(Farm__Task) task = farm_view_step(site->view, problem->cell, problem->task, error);
+    if (!task || task->id == problem->task)
+        return task != NULL;
+    task->id = problem->task;
+    return farm_site_output_add(site->output, task, true, object, error);
+}
+
 static bool add_problem(const void *row, void *user, GError **error)
 {
     const Farm__Problem *problem = row;
     const Site *site = user;
-    return farm_site_add_row(site->files, FARM_SITE_PROBLEMS,
-                             json_pack("{si so sI sb sb}", "cell", problem->cell, "message",
-                                       farm_site_text(problem->message), "task",
-                                       (json_int_t)problem->task, "isWarning", problem->is_warning,
-                                       "isFailure", problem->is_failure),
-                             error);
+    json_auto_t *object =
+        json_pack("{si so sI sb sb}", "cell", problem->cell, "message",
+                  farm_site_text(problem->message), "task", (json_int_t)problem->task, "isWarning",
+                  problem->is_warning, "isFailure", problem->is_failure);
+    return (!problem->task || add_log_of_replay(site, problem, object, error)) &&
+           farm_site_add_row(site->files, FARM_SITE_PROBLEMS, json_incref(object), error);
 }
 
 /* ---- Coverage ---- */

@@ -208,18 +208,21 @@ YAML
 }
 
 @test "a run with no failed unit, or an unstable one, says what is wrong with it" {
-    report 2 -j 1 <<'YAML'
+    report 2 <<'YAML'
 jobs:
   unlisted: {list: 'echo no such folder >&2; false', run: 'true'}
-  pair: {units: [a, b], batch: 2, run: '[ $# = 1 ]'}
+  pair:
+    units: [{name: a, group: g}, {name: b, group: g}]
+    exit_codes: {75: busy}
+    run: |
+      if mkdir "$GATES/$1" 2>/dev/null; then [ $1 = a ] || exit 75; else echo "$1 again"; [ $1 = b ]; fi
   skipper: {run: exit 77, exit_codes: {77: skip}, default: false}
   coin: {run: 'mkdir "$GATES/tossed"', default: false}
 YAML
     shows h1 '! error shop, run 1'
     shows '#problems .log' 'no such folder'
     shows '.tile.error strong' unlisted
-    click '#warnings a[href^="#u"]:not([href^="#units"])'
-    assert_contains "$(text_of summary)" 'in a batch of 2'
+    assert_contains "$(text_of '#warnings .log')" 'a again'
 
     exits 2 farm run skipper
     exits 0 farm report last --html site

@@ -23,7 +23,15 @@
  * @property {number} nConflicts
  * @property {string} [disagreement]
  */
-/** @typedef {{cell: number, message: string, task: number, isWarning: boolean, isFailure: boolean}} Problem */
+/**
+ * @typedef {object} Problem
+ * @property {number} cell 0 for the whole run
+ * @property {string} message
+ * @property {number} task that explains it, or 0
+ * @property {number} [log] a LogItem, if that task is no step
+ * @property {boolean} isWarning
+ * @property {boolean} isFailure
+ */
 /**
  * @typedef {[index: number, cell: number, name: string, repetition: number, verdict: Verdict,
  *     reason: string, host: string, us: number, nAttempts: number, blamedStep: number,

@@ -39,23 +39,15 @@ function failureCard(run, alike) {
         later(explainFailure(unit)));
 }
 
-/** @param {number} task a step or an attempt */
-async function explainProblem(task) {
-    const step = await findStep(task);
-    if (step)
-        return stepGlimpse(step);
-    const row = (await loadAttempts()).find(([id]) => id === task);
-    return row && el("p", "", el("a", {href: `#u${row[2]}`}, "The unit and its log"));
-}
-
 /**
  * @param {Run} run
  * @param {Problem} problem
  */
-function problemCard(run, {cell, message, task, isWarning, isFailure: fails}) {
+function problemCard(run, {cell, message, task, log, isWarning, isFailure: fails}) {
     const kind = isWarning ? el("span", "badge flaky", "warning") : badge(fails ? "fail" : "error", "problem");
     return el("article", "card", el("h3", "", kind, " ", cell > 0 && cellLink(run, cell)),
-        el("p", "name", message), task > 0 && later(explainProblem(task)));
+        el("p", "name", message),
+        log ? endOfLog(log) : task > 0 && later(findStep(task).then((step) => step && stepGlimpse(step))));
 }
 
 /**
