@@ -2,10 +2,22 @@
 #include "artifacts/coverage/read.h"
 #include "artifacts/coverage/stored.h"
 
+typedef struct {
+    FarmSheet *sheet;
+    bool has_ended;
+} Reading;
+
 static bool take_entry(const void *record, void *user, GError **error)
 {
     const Farm__CoverageEntry *entry = record;
-    FarmSheet *sheet = user;
+    Reading *reading = user;
+    FarmSheet *sheet = reading->sheet;
+    if (!reading->has_ended && farm_message_size(entry) == 0) {
+        reading->has_ended = true;
+        return true;
+    }
+    if (reading->has_ended)
+        return farm_fail(error, FARM_ERROR_CORRUPT, "it goes on after its end");
     if (!farm_coverage_take_entry(entry, sheet->coverage, error))
         return false;
     if (entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_FILE)
@@ -17,7 +29,7 @@ static bool read_heading(FarmScanner *scanner, GError **error)
 {
     const char *at = farm_scanner_next_line(scanner) ? scanner->line : "";
     uint32_t version = 0;
-    if (!farm_scan_text(&at, "farm coverage ") || !farm_scan_line_number(&at, &version) ||
+    if (!farm_scan_text(&at, FARM_MERGE_FILE_START) || !farm_scan_line_number(&at, &version) ||
         feof(scanner->file))
         return farm_scanner_fail(scanner, "\"farm coverage 1\"", error);
     return version == 1 ||
@@ -31,12 +43,14 @@ bool farm_read_merge(FarmScanner *scanner, FarmSheet *sheet, GError **error)
     if (!read_heading(scanner, error))
         return false;
     sheet->is_export = true;
+    Reading reading = {.sheet = sheet};
     g_autoptr(FarmRecordReader) records =
-        farm_record_reader_new(&farm__coverage_entry__descriptor, take_entry, sheet);
+        farm_record_reader_new(&farm__coverage_entry__descriptor, take_entry, &reading);
     char block[BUFSIZ];
     for (size_t size; (size = fread(block, 1, sizeof block, scanner->file)) > 0;)
         if (!farm_record_reader_write(block, size, records, error))
             return false;
-    return (farm_scanner_is_done(scanner) && farm_record_reader_finish(records, NULL)) ||
+    return (farm_scanner_is_done(scanner) && reading.has_ended &&
+            farm_record_reader_finish(records, NULL)) ||
            farm_scanner_fail(scanner, "a record", error);
 }

@@ -62,6 +62,26 @@ bool farm_coverage_write_entries(const FarmCoverage *coverage, FarmRecordSink si
            write_notes(farm_coverage_warnings(coverage), sink, user, error);
 }
 
+typedef struct {
+    FarmSink sink;
+    void *user;
+} Stream;
+
+static bool put_record(const void *record, void *user, GError **error)
+{
+    const Stream *stream = user;
+    return farm_record_write(record, stream->sink, stream->user, error);
+}
+
+bool farm_coverage_write_file(const FarmCoverage *coverage, FarmSink sink, void *user,
+                              GError **error)
+{
+    static const char heading[] = FARM_MERGE_FILE_START FARM_MERGE_FILE_VERSION "\n";
+    return sink(heading, sizeof heading - 1, user, error) &&
+           farm_coverage_write_entries(coverage, put_record, &(Stream){sink, user}, error) &&
+           farm_record_write(&(Farm__CoverageEntry)FARM__COVERAGE_ENTRY__INIT, sink, user, error);
+}
+
 static bool is_sound(const Farm__CoveredFile *file)
 {
     for (size_t i = 0; i < file->n_lines; i++)

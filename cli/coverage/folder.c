@@ -11,8 +11,6 @@
 #include <unistd.h>
 
 #define MERGE_NAME "coverage.farm"
-#define MERGE_START "farm coverage "
-#define MERGE_VERSION "1\n"
 #define BADGE_START "{\"schemaVersion\": 1, \"label\": \"coverage"
 
 typedef struct Export Export;
@@ -37,15 +35,9 @@ static bool put_bytes(const void *data, size_t size, void *stream, GError **erro
     return true;
 }
 
-static bool put_record(const void *record, void *stream, GError **error)
-{
-    return farm_record_write(record, put_bytes, stream, error);
-}
-
 static void write_merge(const FarmFindings *findings, FILE *stream)
 {
-    fputs(MERGE_START MERGE_VERSION, stream);
-    farm_coverage_write_entries(findings->coverage, put_record, stream, NULL);
+    farm_coverage_write_file(findings->coverage, put_bytes, stream, NULL);
 }
 
 static void write_badge(const FarmFindings *findings, FILE *stream)
@@ -63,7 +55,7 @@ static void write_tool_badge(FILE *stream, const FarmCoverage *coverage, FarmToo
 
 /* The merge comes first: once it is there, the others are not taken for inputs. */
 static const Export exports[] = {
-    {MERGE_NAME, MERGE_START MERGE_VERSION, .write_whole = write_merge},
+    {MERGE_NAME, FARM_MERGE_FILE_START FARM_MERGE_FILE_VERSION "\n", .write_whole = write_merge},
     {"coverage.json", "{\"complete\": ", .write_whole = farm_findings_write_json},
     {"badge.json", BADGE_START, .write_whole = write_badge},
     {"lcov.info", "TN:farm_", .write_tool = farm_write_lcov},
@@ -169,5 +161,5 @@ bool farm_out_folder_remove_coverage(const char *folder, GError **error)
 bool farm_out_folder_has_coverage(const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, MERGE_NAME, NULL);
-    return farm_file_starts_with(path, MERGE_START);
+    return farm_file_starts_with(path, FARM_MERGE_FILE_START);
 }

@@ -125,11 +125,6 @@ static const MergeCase once_cases[] = {
      "gap o/merged-kcov-output: *missing"},
 };
 
-static bool write_record(const void *record, void *text, GError **error)
-{
-    return farm_record_write(record, append_to_string, text, error);
-}
-
 /* As `--out` leaves it, with lines that tell which file was read. */
 static TestFolder folder_with_merge(void)
 {
@@ -148,11 +143,11 @@ static TestFolder folder_with_merge(void)
     farm_coverage_add(coverage, &file);
     farm_coverage_add_gap(coverage, "unit", "lost");
 
-    g_autoptr(GString) text = g_string_new("farm coverage 1\n");
-    assert_true(farm_coverage_write_entries(coverage, write_record, text, NULL));
+    g_autoptr(GString) text = g_string_new(NULL);
+    assert_true(farm_coverage_write_file(coverage, append_to_string, text, NULL));
     g_autofree char *path = g_build_filename(folder, "out/coverage.farm", NULL);
     assert_true(g_file_set_contents(path, text->str, text->len, NULL));
-    run_script(folder, "head -c -1 out/coverage.farm >cut");
+    run_script(folder, "head -c -4 out/coverage.farm >cut");
     return folder;
 }
 
