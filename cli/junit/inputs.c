@@ -1,5 +1,6 @@
 #include "cli/junit/inputs.h"
 
+#include "artifacts/coverage/kcov_layout.h"
 #include "base/files.h"
 #include "cli/junit/parser.h"
 #include "cli/output.h"
@@ -142,6 +143,9 @@ static bool add_folder(FarmJunitInputs *inputs, const char *folder)
     if (g_hash_table_lookup_extended(inputs->folders, identity, NULL, &known))
         return known != NULL;
     g_hash_table_insert(inputs->folders, g_strdup(identity), NULL);
+    /* It has a page for each source file, and no report. */
+    if (farm_kcov_folder_kind(identity) == FARM_KCOV_RUN)
+        return false;
 
     g_autofree struct dirent **entries = NULL;
     int n_entries = scandir(folder, &entries, NULL, alphasort);
