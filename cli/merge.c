@@ -106,20 +106,6 @@ static int join_reports(const FarmMergeInputs *inputs, const Options *options, G
     return losses->len > 0 ? FARM_EXIT_ERROR : FARM_EXIT_PASS;
 }
 
-static void warn_of_reports(const FarmMergeInputs *inputs, const Options *options)
-{
-    for (guint i = 0; inputs->has_mixed_folder && i < inputs->only_reports->len; i++) {
-        const char *path = inputs->only_reports->pdata[i];
-        g_autofree char *text =
-            g_strconcat(path, ": it holds JUnit reports, but no coverage", NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_DIR))
-            farm_print_note(stderr, FARM_DOUBTFUL, "WARNING", text);
-    }
-    if (inputs->has_reports && !options->junit && !options->out)
-        farm_print_note(stderr, FARM_NOTICE, "JUnit",
-                        "to join the reports among the inputs, add --junit FILE or --out DIR");
-}
-
 /* ---- Coverage ---- */
 
 static int tell_coverage(const FarmFindings *findings, const Options *options, GError **error)
@@ -172,7 +158,9 @@ static int merge(char *const *paths, const Options *options, GError **error)
     int of_reports = join_reports(&inputs, options, error);
     if (of_reports < 0)
         return -1;
-    warn_of_reports(&inputs, options);
+    if (inputs.has_reports && !options->junit && !options->out)
+        farm_print_note(stderr, FARM_NOTICE, "JUnit",
+                        "to join the reports among the inputs, add --junit FILE or --out DIR");
     bool has_coverage = inputs.coverage != NULL;
     g_autoptr(FarmFindings) findings = farm_findings_new(
         has_coverage ? g_steal_pointer(&inputs.coverage) : farm_coverage_new(), patch);

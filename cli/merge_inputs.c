@@ -121,6 +121,15 @@ static void add_losses(FarmMergeInputs *inputs, const GPtrArray *paths)
     }
 }
 
+/* Where shards hold both, one with just its report ran its tests and lost their coverage. */
+static void add_shards_without_coverage(FarmMergeInputs *inputs)
+{
+    for (guint i = 0; inputs->has_mixed_folder && i < inputs->only_reports->len; i++)
+        if (g_file_test(inputs->only_reports->pdata[i], G_FILE_TEST_IS_DIR))
+            farm_coverage_add_gap(inputs->coverage, inputs->only_reports->pdata[i],
+                                  "it holds JUnit reports but no coverage, unlike other inputs");
+}
+
 bool farm_merge_inputs_read(FarmMergeInputs *inputs, char *const *paths,
                             const FarmIntakeRules *rules, const char *out, const char *junit,
                             GError **error)
@@ -153,5 +162,6 @@ bool farm_merge_inputs_read(FarmMergeInputs *inputs, char *const *paths,
     if (!(inputs->coverage = farm_intake_finish(intake, error)))
         return false;
     add_losses(inputs, sorted);
+    add_shards_without_coverage(inputs);
     return true;
 }

@@ -78,12 +78,14 @@ totals() {
     assert_equal "$(xmllint --xpath 'count(//error)' all.xml)" 1
 }
 
-@test "reports are no gap in coverage, and farm says how to join them" {
+@test "reports are a gap only in a shard that lacks the coverage that others have, and farm says how to join them" {
     trace a.sh 1,1 >one/lcov.info
     mv two/deep/results two/deep/results.xml
-    exits 0 farm merge one two --root /ci --json
+    exits 2 farm merge one two --root /ci --min 1 --json
+    assert_json '[.complete, .missing]' '[false,["two"]]'
+    exits 0 farm merge one/lcov.info two --root /ci --json
     assert_json '[.complete, .tools.lcov.covered]' '[true,1]'
-    assert_contains "$stderr" 'two: it holds JUnit reports, but no coverage'
+    assert_contains "$stderr" 'to join the reports'
     refused 'add --junit FILE or --out DIR' farm merge two
     exits 2 farm merge two --junit all.xml --min 50
     exits 2 farm merge one/lcov.info --root /ci --junit all.xml
