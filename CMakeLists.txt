@@ -59,6 +59,18 @@ endfunction()
 farm_embed(agent/guest/*.sh agent/guest/*.bat agent/guest/*.ps1)
 farm_embed(artifacts/report/web/*.css artifacts/report/web/*.js)
 
+# The presets, as the rows of a table.
+farm_embed(presets/*.yaml)
+file(GLOB presets CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/presets presets/*.yaml)
+foreach(file ${presets})
+  get_filename_component(name ${file} NAME_WE)
+  string(MAKE_C_IDENTIFIER ${file} text)
+  string(APPEND preset_includes "#include \"presets/${file}.h\"\n")
+  string(APPEND preset_rows " {\"${name}\", ${text}},")
+endforeach()
+file(CONFIGURE OUTPUT generated/presets/all.h
+  CONTENT "${preset_includes}#define FARM_PRESET_ROWS${preset_rows}\n")
+
 find_program(PROTOC_C protoc-c REQUIRED)
 add_custom_command(
   OUTPUT generated/proto/farm.pb-c.c generated/proto/farm.pb-c.h

@@ -5,6 +5,10 @@
 
 typedef int (*FarmCliCommand)(char **args, GError **error);
 
+/* presets.c */
+int farm_cli_init(char **args, GError **error);
+int farm_cli_preset(char **args, GError **error);
+
 /* submit.c */
 int farm_cli_run(char **args, GError **error);
 int farm_cli_submit(char **args, GError **error);

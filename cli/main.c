@@ -12,6 +12,8 @@ static const struct {
     FarmCliCommand run;
     const char *summary;
 } commands[] = {
+    {"Set up a project", "init", farm_cli_init, "Write a farm.yaml for the tools that it uses"},
+    {NULL, "preset", farm_cli_preset, "List or print the built-in jobs"},
     {"Run tests", "run", farm_cli_run, "Run jobs from farm.yaml on this machine"},
     {NULL, "submit", farm_cli_submit, "Run them on the farm"},
     {NULL, "rerun", farm_cli_rerun, "Run an earlier run again, or only what failed in it"},

@@ -54,7 +54,9 @@ bool farm_read_coverage(FarmDraft *draft, const FarmYaml *node, GError **error)
         return farm_yaml_fail(node, error,
                               "'coverage' takes true, false, or a map of 'from', 'include', "
                               "'exclude' and 'min'");
-    if (is_wanted)
+    if (!is_wanted)
+        g_clear_pointer(&draft->recipe->coverage, farm_message_free);
+    else if (!draft->recipe->coverage)
         draft->recipe->coverage = farm_message_new(&farm__coverage_rules__descriptor);
     return !is_map || read_map(draft, node, error);
 }

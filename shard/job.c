@@ -113,10 +113,11 @@ static void section_free(Section *section)
     g_free(section);
 }
 
-static Section *add_section(FarmJob *job, const FarmYaml *map)
+static Section *add_section(FarmJob *job, const FarmYaml *map, bool is_override)
 {
     Section *section = g_new0(Section, 1);
-    section->layer = (FarmLayer){.map = map, .is_override = job->sections->len > 0};
+    const FarmYaml *when = is_override ? farm_yaml_find(map, "when") : NULL;
+    section->layer = (FarmLayer){map, is_override, when ? farm_yaml_find(when, "unit") : NULL};
     g_ptr_array_add(job->sections, section);
     return section;
 }
@@ -139,9 +140,8 @@ static bool check_name(const FarmYaml *entry, GError **error)
 
 static bool read_override(FarmJob *job, const FarmYaml *map, GError **error)
 {
-    Section *section = add_section(job, map);
+    Section *section = add_section(job, map, true);
     const FarmYaml *when = farm_yaml_find(map, "when");
-    section->layer.unit_globs = when ? farm_yaml_find(when, "unit") : NULL;
     if (!farm_layer_check_keys(&section->layer, error))
         return false;
     if (!when)
@@ -158,6 +158,16 @@ static bool read_overrides(FarmJob *job, const FarmYaml *list, GError **error)
         if (!read_override(job, list->items[i], error))
             return false;
     return true;
+}
+
+/* A preset is a job file too, which the tests read as one, so it needs no checks here. */
+static void add_preset(FarmJob *job, const FarmYaml *preset)
+{
+    add_section(job, preset, false);
+    const FarmYaml *overrides = farm_yaml_find(preset, "overrides");
+    for (size_t i = 0; overrides && i < overrides->n_items; i++)
+        add_section(job, overrides->items[i], true)->cells =
+            farm_cell_filter_of_preset(job->matrix, farm_yaml_find(overrides->items[i], "when"));
 }
 
 /* Every name that some cell of the job may know. */
@@ -213,7 +223,8 @@ static bool check_cells(FarmJob *job, GError **error)
     return true;
 }
 
-FarmJob *farm_job_read(const FarmYaml *entry, FarmCatalogue *images, GError **error)
+FarmJob *farm_job_read(const FarmYaml *entry, const FarmYaml *preset, FarmCatalogue *images,
+                       GError **error)
 {
     g_autoptr(FarmJob) job = g_new0(FarmJob, 1);
     job->name = entry->key;
@@ -221,13 +232,18 @@ FarmJob *farm_job_read(const FarmYaml *entry, FarmCatalogue *images, GError **er
     job->is_default = true;
     job->after_as_written = g_ptr_array_new_with_free_func(g_free);
     job->sections = g_ptr_array_new_with_free_func((GDestroyNotify)section_free);
-    if (!check_name(entry, error) || !farm_layer_check_keys(&add_section(job, entry)->layer, error))
+    if (!check_name(entry, error) || !farm_layer_check_keys(&(FarmLayer){.map = entry}, error) ||
+        !(job->matrix = farm_matrix_read(entry, preset, error)))
         return NULL;
+    if (preset)
+        add_preset(job, preset);
+    add_section(job, entry, false);
 
-    job->matrix = farm_matrix_read(entry, error);
     const FarmYaml *is_default = farm_yaml_find(entry, "default");
+    if (!is_default && preset)
+        is_default = farm_yaml_find(preset, "default");
     const FarmYaml *overrides = farm_yaml_find(entry, "overrides");
-    if (!job->matrix || (is_default && !farm_yaml_bool(is_default, &job->is_default, error)) ||
+    if ((is_default && !farm_yaml_bool(is_default, &job->is_default, error)) ||
         (overrides && !read_overrides(job, overrides, error)))
         return NULL;
     return check_sections(job, error) && check_cells(job, error) ? g_steal_pointer(&job) : NULL;

@@ -1,5 +1,5 @@
 /* One job of a job file: its matrix, its overrides, and the cells that they give. A job borrows
- * from the YAML document. */
+ * from the YAML document, and from the presets. */
 #pragma once
 #include "shard/catalogue.h"
 #include "shard/matrix.h"
@@ -9,14 +9,16 @@ typedef struct {
     bool is_default;
     FarmCatalogue *images; /* borrowed */
     FarmMatrix *matrix;
-    GPtrArray *sections; /* its own keys, then each override */
+    GPtrArray *sections; /* its preset's keys and overrides, and then its own */
     /* Lists of FarmMention. */
     GPtrArray **after;           /* for each cell; NULL for one that is excluded */
     GPtrArray *after_as_written; /* whether or not a cell uses them, less those with variables */
 } FarmJob;
 
-/* Reads an entry of `jobs`, and checks every cell of it. */
-FarmJob *farm_job_read(const FarmYaml *entry, FarmCatalogue *images, GError **error);
+/* Reads an entry of `jobs`, and checks every cell of it. `preset` is the built-in job that it
+ * starts from, or NULL. */
+FarmJob *farm_job_read(const FarmYaml *entry, const FarmYaml *preset, FarmCatalogue *images,
+                       GError **error);
 void farm_job_free(FarmJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmJob, farm_job_free)
 

@@ -5,11 +5,13 @@
 #include "shard/after.h"
 #include "shard/choice.h"
 #include "shard/keys.h"
+#include "shard/presets.h"
 
 #include <string.h>
 
 struct FarmJobFile {
     FarmYamlDocument *document;
+    GPtrArray *presets; /* FarmPreset: those that its jobs start from */
     FarmProjectSettings settings;
     FarmCatalogue *images;
     GPtrArray *jobs; /* FarmJob */
@@ -61,8 +63,66 @@ static bool read_snapshot(FarmProjectSettings *settings, const FarmYaml *root, G
            (!git || farm_yaml_bool(git, &settings->snapshot_git, error));
 }
 
-static bool read_jobs(GPtrArray *jobs, FarmCatalogue *images, const FarmYaml *root, GError **error)
+static void extend(GStrv *globs, GStrv more)
 {
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)*globs);
+    g_strv_builder_addv(all, (const char **)more);
+    g_strfreev(*globs);
+    *globs = g_strv_builder_end(all);
+}
+
+static void settings_clear(FarmProjectSettings *settings)
+{
+    g_free(settings->project);
+    g_strfreev(settings->snapshot_include);
+    g_strfreev(settings->snapshot_exclude);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FarmProjectSettings, settings_clear)
+
+/* The file has the last word on `git`. */
+static bool add_snapshot_of_preset(FarmJobFile *file, const FarmPreset *preset, GError **error)
+{
+    const FarmYaml *own = farm_yaml_find(farm_yaml_root(file->document), "snapshot");
+    g_auto(FarmProjectSettings) needed = {0};
+    if (!read_snapshot(&needed, preset->root, error))
+        return false;
+    extend(&file->settings.snapshot_include, needed.snapshot_include);
+    extend(&file->settings.snapshot_exclude, needed.snapshot_exclude);
+    file->settings.snapshot_git |= needed.snapshot_git && !(own && farm_yaml_find(own, "git"));
+    return true;
+}
+
+static const FarmPreset *open_preset(FarmJobFile *file, const char *name, GError **error)
+{
+    for (size_t i = 0; i < file->presets->len; i++)
+        if (g_str_equal(((const FarmPreset *)file->presets->pdata[i])->name, name))
+            return file->presets->pdata[i];
+    FarmPreset *preset = farm_preset_open(name, error);
+    if (preset)
+        g_ptr_array_add(file->presets, preset);
+    return preset && add_snapshot_of_preset(file, preset, error) ? preset : NULL;
+}
+
+/* Leaves `*job` NULL if the entry names no preset. */
+static bool find_preset_job(FarmJobFile *file, const FarmYaml *entry, const FarmYaml **job,
+                            GError **error)
+{
+    const FarmYaml *node = farm_yaml_find(entry, "preset");
+    if (!node)
+        return true;
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return false;
+    g_autofree char *name = g_strndup(node->text, strcspn(node->text, "/"));
+    const char *slash = strchr(node->text, '/');
+    const FarmPreset *preset = open_preset(file, name, error);
+    *job = preset ? farm_preset_job(preset, slash ? slash + 1 : NULL, entry->key, error) : NULL;
+    return *job || farm_yaml_blame(node, error);
+}
+
+static bool read_jobs(FarmJobFile *file, const FarmYaml *root, GError **error)
+{
+    GPtrArray *jobs = file->jobs;
     const FarmYaml *map = farm_yaml_find(root, "jobs");
     if (!map)
         return farm_yaml_fail(root, error, "the file has no 'jobs'");
@@ -71,7 +131,10 @@ static bool read_jobs(GPtrArray *jobs, FarmCatalogue *images, const FarmYaml *ro
     for (size_t i = 0; i < map->n_items; i++) {
         if (farm_key_is_ignored(map->items[i]->key))
             continue;
-        FarmJob *job = farm_job_read(map->items[i], images, error);
+        const FarmYaml *preset = NULL;
+        FarmJob *job = find_preset_job(file, map->items[i], &preset, error)
+                           ? farm_job_read(map->items[i], preset, file->images, error)
+                           : NULL;
         if (!job)
             return false;
         g_ptr_array_add(jobs, job);
@@ -83,6 +146,7 @@ FarmJobFile *farm_job_file_parse(const char *name, const char *text, size_t size
 {
     g_autoptr(FarmJobFile) file = g_new0(FarmJobFile, 1);
     file->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)farm_job_free);
+    file->presets = g_ptr_array_new_with_free_func((GDestroyNotify)farm_preset_free);
     file->document = farm_yaml_parse(name, text, size, error);
     if (!file->document)
         return NULL;
@@ -91,7 +155,7 @@ FarmJobFile *farm_job_file_parse(const char *name, const char *text, size_t size
     if (!check_top_level(root, error) || !read_project(&file->settings, root, error) ||
         !read_snapshot(&file->settings, root, error) ||
         !(file->images = farm_catalogue_read(farm_yaml_find(root, "images"), error)) ||
-        !read_jobs(file->jobs, file->images, root, error) ||
+        !read_jobs(file, root, error) ||
         !farm_after_sort_jobs(file->jobs, file->images->jobs, root->file, error))
         return NULL;
     return g_steal_pointer(&file);
@@ -103,9 +167,8 @@ void farm_job_file_free(FarmJobFile *file)
         return;
     g_ptr_array_unref(file->jobs);
     farm_catalogue_free(file->images);
-    g_free(file->settings.project);
-    g_strfreev(file->settings.snapshot_include);
-    g_strfreev(file->settings.snapshot_exclude);
+    settings_clear(&file->settings);
+    g_ptr_array_unref(file->presets);
     farm_yaml_document_free(file->document);
     g_free(file);
 }

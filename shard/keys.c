@@ -91,6 +91,9 @@ GStrv farm_read_project_globs(const FarmYaml *node, GError **error)
 
 bool farm_keep_words(GStrv words, char ***field, size_t *n_field)
 {
+    for (size_t i = 0; i < *n_field; i++)
+        g_free((*field)[i]);
+    g_free(*field);
     *field = words;
     *n_field = words ? g_strv_length(words) : 0;
     return words != NULL;

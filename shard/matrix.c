@@ -182,9 +182,29 @@ FarmCellFilter *farm_cell_filter_read(const FarmMatrix *matrix, const FarmYaml *
     return g_steal_pointer(&filter);
 }
 
+FarmCellFilter *farm_cell_filter_of_preset(const FarmMatrix *matrix, const FarmYaml *map)
+{
+    FarmCellFilter *filter = farm_cell_filter_new();
+    for (size_t i = 0; i < map->n_items; i++) {
+        const FarmAxis *axis = farm_matrix_axis(matrix, map->items[i]->key);
+        g_autoptr(GPtrArray) values = axis ? farm_yaml_texts(map->items[i], NULL) : NULL;
+        for (size_t j = 0; values && j < values->len; j++)
+            farm_cell_filter_allow(filter, axis, ((const FarmYaml *)values->pdata[j])->text);
+    }
+    return filter;
+}
+
 /* ---- The matrix ---- */
 
-static bool read_axis(FarmMatrix *matrix, const FarmYaml *entry, GError **error)
+/* The map may be NULL. */
+static const FarmYaml *find_in(const FarmYaml *map, const char *key)
+{
+    return map ? farm_yaml_find(map, key) : NULL;
+}
+
+/* A job may list a value under the name that its preset has as an alias. */
+static bool read_axis(FarmMatrix *matrix, const FarmYaml *entry, const FarmYaml *preset,
+                      GError **error)
 {
     if (!farm_variable_check_name(entry->key, error))
         return farm_yaml_blame(entry, error);
@@ -206,20 +226,30 @@ static bool read_axis(FarmMatrix *matrix, const FarmYaml *entry, GError **error)
     g_ptr_array_add(matrix->axes, axis);
     for (size_t i = 0; i < values->len; i++) {
         const FarmYaml *value = values->pdata[i];
-        if (farm_axis_knows(axis, value->text))
+        const FarmYaml *alias =
+            find_in(find_in(find_in(preset, "aliases"), axis->name), value->text);
+        const char *text = alias ? alias->text : value->text;
+        if (farm_axis_knows(axis, text))
             return farm_yaml_fail(value, error, "axis '%s' has the value '%s' twice", axis->name,
-                                  value->text);
-        add_spelling(axis, value->text, axis->n_values++);
+                                  text);
+        add_spelling(axis, text, axis->n_values++);
     }
     return true;
 }
 
-static bool read_axes(FarmMatrix *matrix, const FarmYaml *map, GError **error)
+static bool read_axes(FarmMatrix *matrix, const FarmYaml *map, const FarmYaml *preset,
+                      GError **error)
 {
-    if (!farm_yaml_expect(map, FARM_YAML_MAP, error))
+    const FarmYaml *given = find_in(preset, "matrix");
+    if (map && !farm_yaml_expect(map, FARM_YAML_MAP, error))
         return false;
-    for (size_t i = 0; i < map->n_items; i++)
-        if (!read_axis(matrix, map->items[i], error))
+    for (size_t i = 0; given && i < given->n_items; i++) {
+        const FarmYaml *own = find_in(map, given->items[i]->key);
+        if (!read_axis(matrix, own ? own : given->items[i], preset, error))
+            return false;
+    }
+    for (size_t i = 0; map && i < map->n_items; i++)
+        if (!find_in(given, map->items[i]->key) && !read_axis(matrix, map->items[i], NULL, error))
             return false;
 
     size_t stride = matrix->n_cells;
@@ -246,6 +276,19 @@ static bool read_axis_aliases(FarmAxis *axis, const FarmYaml *map, GError **erro
         add_spelling(axis, alias->key, index_of(axis, alias->text));
     }
     return true;
+}
+
+static void add_preset_aliases(FarmMatrix *matrix, const FarmYaml *map)
+{
+    for (size_t i = 0; i < matrix->axes->len; i++) {
+        FarmAxis *axis = matrix->axes->pdata[i];
+        const FarmYaml *aliases = find_in(map, axis->name);
+        for (size_t j = 0; aliases && j < aliases->n_items; j++) {
+            const FarmYaml *alias = aliases->items[j];
+            if (farm_axis_knows(axis, alias->text) && !farm_axis_knows(axis, alias->key))
+                add_spelling(axis, alias->key, index_of(axis, alias->text));
+        }
+    }
 }
 
 static bool read_aliases(FarmMatrix *matrix, const FarmYaml *map, GError **error)
@@ -276,7 +319,7 @@ static bool read_exclusions(FarmMatrix *matrix, const FarmYaml *list, GError **e
     return farm_yaml_fail(list, error, "'exclude' leaves the job no cell");
 }
 
-FarmMatrix *farm_matrix_read(const FarmYaml *job, GError **error)
+FarmMatrix *farm_matrix_read(const FarmYaml *job, const FarmYaml *preset, GError **error)
 {
     g_autoptr(FarmMatrix) matrix = g_new0(FarmMatrix, 1);
     matrix->axes = g_ptr_array_new_with_free_func((GDestroyNotify)axis_free);
@@ -286,9 +329,11 @@ FarmMatrix *farm_matrix_read(const FarmYaml *job, GError **error)
     const FarmYaml *axes = farm_yaml_find(job, "matrix");
     const FarmYaml *aliases = farm_yaml_find(job, "aliases");
     const FarmYaml *exclusions = farm_yaml_find(job, "exclude");
-    if ((axes && !read_axes(matrix, axes, error)) ||
-        (aliases && !read_aliases(matrix, aliases, error)) ||
-        (exclusions && !read_exclusions(matrix, exclusions, error)))
+    if (!read_axes(matrix, axes, preset, error) ||
+        (aliases && !read_aliases(matrix, aliases, error)))
+        return NULL;
+    add_preset_aliases(matrix, find_in(preset, "aliases"));
+    if (exclusions && !read_exclusions(matrix, exclusions, error))
         return NULL;
     return g_steal_pointer(&matrix);
 }

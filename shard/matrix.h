@@ -17,7 +17,9 @@ typedef struct {
     size_t n_cells;      /* the excluded ones too */
 } FarmMatrix;
 
-FarmMatrix *farm_matrix_read(const FarmYaml *job, GError **error);
+/* The job's axes replace those of its `preset`, which may be NULL, one by one. The preset's aliases
+ * hold as far as their values are left. */
+FarmMatrix *farm_matrix_read(const FarmYaml *job, const FarmYaml *preset, GError **error);
 void farm_matrix_free(FarmMatrix *matrix);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmMatrix, farm_matrix_free)
 
@@ -36,6 +38,8 @@ FarmCellFilter *farm_cell_filter_new(void);
 /* Reads a map from axes to values, leaving `other_key`, which may be NULL, to the caller. */
 FarmCellFilter *farm_cell_filter_read(const FarmMatrix *matrix, const FarmYaml *map,
                                       const char *other_key, GError **error);
+/* The same for a preset's, which may name values that the job has dropped. */
+FarmCellFilter *farm_cell_filter_of_preset(const FarmMatrix *matrix, const FarmYaml *map);
 void farm_cell_filter_free(FarmCellFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmCellFilter, farm_cell_filter_free)
 

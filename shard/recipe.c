@@ -13,7 +13,7 @@ enum {
     DEFAULT_GRACE_MS = 5 * 1000,
 };
 
-static const char *const reserved_keys[] = {"preset", "quarantine", NULL};
+static const char *const reserved_keys[] = {"quarantine", NULL};
 
 /* A value that needs an open variable is passed over; it is read with each cell. */
 static bool read_key(FarmDraft *draft, const FarmSetting *key, const FarmYaml *node, GError **error)
@@ -249,9 +249,17 @@ static bool check_guest(const Farm__Recipe *recipe, const GPtrArray *layers, GEr
     return check_guest_needs(recipe, layers, error);
 }
 
+static const FarmYaml *job_of(const GPtrArray *layers)
+{
+    const FarmLayer *layer = NULL;
+    for (size_t i = layers->len; !layer || layer->is_override; i--)
+        layer = layers->pdata[i - 1];
+    return layer->map;
+}
+
 static bool check_whole(const Farm__Recipe *recipe, const GPtrArray *layers, GError **error)
 {
-    const FarmYaml *job = ((const FarmLayer *)layers->pdata[0])->map;
+    const FarmYaml *job = job_of(layers);
     if (!*recipe->run)
         return farm_yaml_fail(job, error, "job '%s' has no 'run'", recipe->job);
     if (recipe->n_results > 0 && farm_format_find(recipe->format)->source != FARM_SOURCE_FILES)

@@ -2,7 +2,7 @@
 #pragma once
 #include "shard/catalogue.h"
 
-/* A job's own keys, or those of one override. */
+/* A job's own keys, its preset's, or those of one override of either. */
 typedef struct {
     const FarmYaml *map;
     bool is_override;
@@ -15,7 +15,8 @@ bool farm_layer_check_keys(const FarmLayer *layer, GError **error);
 bool farm_layer_check_values(const FarmLayer *layer, FarmScope *scope, FarmPlannedCell *scratch,
                              GError **error);
 
-/* `layers` holds checked FarmLayer pointers: the job's, and then the overrides for one cell. */
+/* `layers` holds checked FarmLayer pointers: the preset's and its overrides for one cell, and then
+ * the same of the job. */
 
 /* The `units`, `files` or `list` that is in force, or NULL. */
 const FarmYaml *farm_layers_unit_source(const GPtrArray *layers);

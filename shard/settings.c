@@ -112,7 +112,7 @@ static bool read_artifacts(FarmDraft *draft, const FarmYaml *node, GError **erro
 {
     Farm__Recipe *recipe = draft->recipe;
     return farm_keep_words(farm_read_project_globs(node, error), &recipe->artifacts,
-                       &recipe->n_artifacts);
+                           &recipe->n_artifacts);
 }
 
 static bool read_timeout(FarmDraft *draft, const FarmYaml *node, GError **error)
@@ -310,7 +310,7 @@ const FarmSetting farm_settings[] = {
     {"format", read_format, FARM_EXPAND_TEXT, 0},
     {"results", read_results, FARM_EXPAND_NOTHING, 0},
     {"artifacts", read_artifacts, FARM_EXPAND_NOTHING, 0},
-    {"coverage", farm_read_coverage, FARM_EXPAND_NOTHING, 0},
+    {"coverage", farm_read_coverage, FARM_EXPAND_NOTHING, FARM_SETTING_MERGES},
     {"timeout", read_timeout, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT},
     {"setup_timeout", read_setup_timeout, FARM_EXPAND_TEXT, 0},
     {"stop", read_stop, FARM_EXPAND_NOTHING, FARM_SETTING_MERGES},
@@ -337,6 +337,7 @@ const FarmSetting farm_settings[] = {
     {"aliases", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
     {"overrides", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
     {"default", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
+    {"preset", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_JOB_ONLY},
     {0},
 };
 

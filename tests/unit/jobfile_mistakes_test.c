@@ -184,7 +184,7 @@ static void test_mistake(void **state)
     assert_refused(c->text, c->message);
 }
 
-static const char *const reserved_keys[] = {"preset", "quarantine"};
+static const char *const reserved_keys[] = {"quarantine"};
 
 static void test_reserved_key(void **state)
 {
