@@ -3,6 +3,7 @@
 #include "agent/couriers.h"
 #include "agent/host.h"
 #include "agent/images/stock.h"
+#include "agent/labels.h"
 #include "agent/protocol.h"
 #include "agent/slots.h"
 #include "agent/spool.h"
@@ -23,10 +24,11 @@ typedef struct {
     FarmSlots *slots;
     FarmCouriers *couriers;
     FarmStockWatch *stock;
+    FarmLabelWatch *labels;
     FarmLink *link;
     GError *link_failure; /* found while the state machine was busy */
     char *last_complaint;
-    bool over;
+    bool is_leaving, over;
     GError *fatal;
 } Agent;
 
@@ -195,6 +197,11 @@ static void on_stock(const Farm__Stock *stock, void *user)
     farm_protocol_stock_changed(((Agent *)user)->protocol, stock);
 }
 
+static void on_labels(const Farm__Labels *labels, void *user)
+{
+    farm_protocol_labels_changed(((Agent *)user)->protocol, labels);
+}
+
 static void on_restored(const Farm__Result *result, void *user)
 {
     farm_protocol_restore(((Agent *)user)->protocol, result);
@@ -205,6 +212,12 @@ static void on_stash_found(size_t slot, const char *key, void *user)
     farm_protocol_note_stash(((Agent *)user)->protocol, slot, key);
 }
 
+static void leave(Agent *agent)
+{
+    agent->is_leaving = true;
+    farm_protocol_leave(agent->protocol);
+}
+
 static gboolean on_signal(gint fd, GIOCondition condition G_GNUC_UNUSED, gpointer user)
 {
     Agent *agent = user;
@@ -212,7 +225,7 @@ static gboolean on_signal(gint fd, GIOCondition condition G_GNUC_UNUSED, gpointe
         if (signal == SIGCHLD)
             farm_slots_reap(agent->slots);
         else
-            farm_protocol_leave(agent->protocol);
+            leave(agent);
     }
     return G_SOURCE_CONTINUE;
 }
@@ -220,7 +233,7 @@ static gboolean on_signal(gint fd, GIOCondition condition G_GNUC_UNUSED, gpointe
 static gboolean on_input_closed(gint fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
                                 gpointer user)
 {
-    farm_protocol_leave(((Agent *)user)->protocol);
+    leave(user);
     return G_SOURCE_REMOVE;
 }
 
@@ -233,6 +246,10 @@ static gboolean only_wake(GSource *source G_GNUC_UNUSED, GSourceFunc callback G_
 /* One pass of the main loop is one turn of the state machine. */
 static void run_turns(Agent *agent)
 {
+    /* A Hello without them would have `farm run` find that no host fits. */
+    while (!farm_label_watch_is_ready(agent->labels) && !agent->is_leaving)
+        g_main_context_iteration(NULL, TRUE);
+
     static GSourceFuncs alarm_functions = {.dispatch = only_wake};
     g_autoptr(GSource) alarm = g_source_new(&alarm_functions, sizeof(GSource));
     g_source_attach(alarm, NULL);
@@ -267,6 +284,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
         &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
     agent.stock =
         farm_stock_watch_new(options->config->vm->folder, options->host->stock, on_stock, &agent);
+    agent.labels = farm_label_watch_new(options->config, options->host, on_labels, &agent);
     agent.spool = farm_spool_open(options->home, on_restored, &agent, &agent.fatal);
     farm_stash_list(options->home, options->host->slots, on_stash_found, &agent);
 
@@ -277,6 +295,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
         run_turns(&agent);
 
     farm_link_close(agent.link);
+    farm_label_watch_free(agent.labels);
     farm_stock_watch_free(agent.stock);
     farm_couriers_free(agent.couriers);
     farm_slots_free(agent.slots);

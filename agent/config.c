@@ -13,9 +13,17 @@
 enum {
     MAX_CONFIG_BYTES = 1024 * 1024,
     MAX_SECRET_BYTES = 64 * 1024,
+    LABEL_EVERY_MS = 30 * 1000,
+    LABEL_TIMEOUT_MS = 20 * 1000,
 };
 
 #define DEFAULT_IMAGE_LIMIT_BYTES (50ULL << 30)
+
+static char *folder_of(const FarmYaml *node)
+{
+    g_autofree char *file = g_canonicalize_filename(node->file, NULL);
+    return g_path_get_dirname(file);
+}
 
 static char *read_path(const FarmYaml *node, GError **error)
 {
@@ -27,8 +35,7 @@ static char *read_path(const FarmYaml *node, GError **error)
     }
     if (g_str_has_prefix(node->text, "~/"))
         return g_build_filename(g_get_home_dir(), node->text + 2, NULL);
-    g_autofree char *file = g_canonicalize_filename(node->file, NULL);
-    g_autofree char *folder = g_path_get_dirname(file);
+    g_autofree char *folder = folder_of(node);
     return g_canonicalize_filename(node->text, folder);
 }
 
@@ -38,6 +45,8 @@ static bool read_label(const FarmYaml *entry, GPtrArray *labels, GError **error)
 {
     if (!*entry->key || strchr(entry->key, '='))
         return farm_yaml_fail(entry, error, "'%s' cannot name a label", entry->key);
+    if (entry->kind == FARM_YAML_MAP)
+        return true;
     g_autoptr(GPtrArray) values = farm_yaml_texts(entry, error);
     if (values && entry->kind == FARM_YAML_BLANK)
         return farm_yaml_fail(entry, error, "the label '%s' needs a value", entry->key);
@@ -48,6 +57,38 @@ static bool read_label(const FarmYaml *entry, GPtrArray *labels, GError **error)
         g_ptr_array_add(labels, farm_variable_new(entry->key, value->text, false));
     }
     return values != NULL;
+}
+
+static void label_command_free(void *label)
+{
+    FarmLabelCommand *self = label;
+    g_free(self->name);
+    g_free(self->command);
+    g_free(self->folder);
+    g_free(self);
+}
+
+static bool read_label_command(const FarmYaml *entry, GPtrArray *commands, GError **error)
+{
+    if (entry->kind != FARM_YAML_MAP)
+        return true;
+    const FarmYaml *command = farm_yaml_find(entry, "command"),
+                   *every = farm_yaml_find(entry, "every"),
+                   *timeout = farm_yaml_find(entry, "timeout");
+    if (!farm_yaml_check_keys(entry, (const char *const[]){"command", "every", "timeout", NULL},
+                              error) ||
+        (command && !farm_yaml_expect(command, FARM_YAML_TEXT, error)))
+        return false;
+    if (!command || !*command->text)
+        return farm_yaml_fail(entry, error, "the label '%s' needs a value or a 'command'",
+                              entry->key);
+
+    FarmLabelCommand *label = g_new(FarmLabelCommand, 1);
+    *label = (FarmLabelCommand){g_strdup(entry->key), g_strdup(command->text), folder_of(entry),
+                                LABEL_EVERY_MS, LABEL_TIMEOUT_MS};
+    g_ptr_array_add(commands, label);
+    return (!every || farm_read_timeout(every, &label->every_ms, error)) &&
+           (!timeout || farm_read_timeout(timeout, &label->timeout_ms, error));
 }
 
 static bool read_place(const FarmYaml *entry, GPtrArray *places, GError **error)
@@ -213,6 +254,8 @@ static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
     return read_name(farm_yaml_find(root, "name"), config, error) &&
            read_slots(farm_yaml_find(root, "slots"), config, error) &&
            read_map(farm_yaml_find(root, "labels"), read_label, config->labels, error) &&
+           read_map(farm_yaml_find(root, "labels"), read_label_command, config->label_commands,
+                    error) &&
            read_map(farm_yaml_find(root, "locks"), read_lock, config->locks, error) &&
            read_map(farm_yaml_find(root, "workdirs"), read_place, config->workdirs, error) &&
            read_map(farm_yaml_find(root, "secrets"), read_secret, config->secrets, error) &&
@@ -231,6 +274,7 @@ FarmConfig *farm_config_read(const char *path, GError **error)
 {
     g_autoptr(FarmConfig) config = g_new0(FarmConfig, 1);
     config->labels = g_ptr_array_new_with_free_func(farm_message_free);
+    config->label_commands = g_ptr_array_new_with_free_func(label_command_free);
     config->locks = g_ptr_array_new_with_free_func(farm_message_free);
     config->workdirs = g_ptr_array_new_with_free_func(farm_message_free);
     config->secrets = g_ptr_array_new_with_free_func(farm_message_free);
@@ -259,6 +303,7 @@ void farm_config_free(FarmConfig *config)
     if (!config)
         return;
     g_ptr_array_unref(config->labels);
+    g_ptr_array_unref(config->label_commands);
     g_ptr_array_unref(config->locks);
     g_ptr_array_unref(config->workdirs);
     g_ptr_array_unref(config->secrets);

@@ -8,11 +8,19 @@ typedef enum {
     FARM_ACCEL_TCG,
 } FarmAccel;
 
+/* A label whose values a command prints. */
+typedef struct {
+    char *name, *command;
+    char *folder; /* the config file's */
+    uint64_t every_ms, timeout_ms;
+} FarmLabelCommand;
+
 typedef struct {
     char *name;     /* may be NULL */
     uint32_t slots; /* 0: not given */
     /* Farm__Variable, in the file's order. Paths are absolute. */
     GPtrArray *labels, *locks, *workdirs, *secrets;
+    GPtrArray *label_commands;
     Farm__VmSettings *vm; /* with its defaults, but no emulators yet */
     uint64_t memory_mib;  /* 0: not given */
     FarmAccel accel;

@@ -39,7 +39,7 @@ static bool has_label(const Farm__Host *host, const char *name, const char *valu
     return false;
 }
 
-static void add_label(Farm__Host *host, const char *name, const char *value)
+void farm_host_add_label(Farm__Host *host, const char *name, const char *value)
 {
     const char *normal = farm_label_value(name, value);
     if (!has_label(host, name, normal))
@@ -50,25 +50,25 @@ static bool add_labels(Farm__Host *host, const FarmConfig *config, GStrv labels,
 {
     for (guint i = 0; i < config->labels->len; i++) {
         const Farm__Variable *label = config->labels->pdata[i];
-        add_label(host, label->name, label->value);
+        farm_host_add_label(host, label->name, label->value);
     }
     for (char **label = labels; label && *label; label++) {
         g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
         if (!parts[0] || !*parts[0] || !parts[1] || !*parts[1])
             return farm_fail(error, FARM_ERROR_INPUT, "--label takes NAME=VALUE, not '%s'", *label);
-        add_label(host, parts[0], parts[1]);
+        farm_host_add_label(host, parts[0], parts[1]);
     }
 
     struct utsname system;
     uname(&system);
     if (!has_label(host, "os", NULL))
-        add_label(host, "os", "linux");
+        farm_host_add_label(host, "os", "linux");
     if (!has_label(host, "arch", NULL))
-        add_label(host, "arch", system.machine);
+        farm_host_add_label(host, "arch", system.machine);
     const Farm__Emulator *native =
         farm_emulator_find(host->emulators, host->n_emulators, system.machine);
     if (host->n_emulators > 0 && !has_label(host, "accel", NULL))
-        add_label(host, "accel", native ? native->accel : "tcg");
+        farm_host_add_label(host, "accel", native ? native->accel : "tcg");
     return true;
 }
 

@@ -39,6 +39,7 @@ void farm_protocol_free(FarmProtocol *protocol)
     g_array_unref(protocol->unheard_ms);
     g_rand_free(protocol->jitter);
     farm_message_free(protocol->stock);
+    farm_message_free(protocol->labels);
     g_free(protocol->slots);
     g_free(protocol);
 }
@@ -86,6 +87,13 @@ void farm_protocol_stock_changed(FarmProtocol *protocol, const Farm__Stock *stoc
     protocol->is_stock_untold = true;
 }
 
+void farm_protocol_labels_changed(FarmProtocol *protocol, const Farm__Labels *labels)
+{
+    farm_message_free(protocol->labels);
+    protocol->labels = farm_message_copy(labels);
+    protocol->are_labels_untold = true;
+}
+
 void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
 {
     if (protocol->link == LINK_DOWN || message->session != protocol->session)
@@ -128,7 +136,9 @@ static void send_message(FarmProtocol *protocol, Farm__FromAgent message)
         message.pinned_run = (char *)protocol->setup.pinned_run;
     if (protocol->is_stock_untold && !message.hello)
         message.stock = protocol->stock;
-    protocol->is_stock_untold = false;
+    if (protocol->are_labels_untold && !message.hello)
+        message.labels = protocol->labels;
+    protocol->is_stock_untold = protocol->are_labels_untold = false;
     protocol->sent_ms = protocol->now_ms;
     farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_SEND, .message = &message});
 }
@@ -146,6 +156,10 @@ static void say_hello(FarmProtocol *protocol)
     Farm__Host host = *protocol->setup.host;
     if (protocol->stock)
         host.stock = protocol->stock;
+    if (protocol->labels) {
+        host.labels = protocol->labels->each;
+        host.n_labels = protocol->labels->n_each;
+    }
     Farm__Hello hello = FARM__HELLO__INIT;
     hello.incarnation = protocol->setup.incarnation;
     hello.host = &host;
@@ -202,7 +216,8 @@ static int64_t keep_session(FarmProtocol *protocol)
             shard->n_held_back = 0;
     }
     if (protocol->now_ms >= protocol->sent_ms + heartbeat_ms(protocol) ||
-        protocol->leaving != protocol->told_leaving || protocol->is_stock_untold)
+        protocol->leaving != protocol->told_leaving || protocol->is_stock_untold ||
+        protocol->are_labels_untold)
         send_message(protocol, (Farm__FromAgent)FARM__FROM_AGENT__INIT);
     int64_t due_ms =
         MIN(protocol->sent_ms + heartbeat_ms(protocol), protocol->heard_ms + silence_ms(protocol));

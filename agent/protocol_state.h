@@ -55,8 +55,9 @@ struct FarmProtocol {
 
     int64_t results_due_ms; /* INT64_MAX while there are none to send */
 
-    Farm__Stock *stock; /* NULL while the host's own is current */
-    bool is_stock_untold;
+    Farm__Stock *stock;   /* NULL while the host's own is current */
+    Farm__Labels *labels; /* likewise */
+    bool is_stock_untold, are_labels_untold;
 
     bool leaving, told_leaving, told_gone;
     int64_t exit_at_ms; /* 0 until the last shard has ended */

@@ -1,5 +1,6 @@
 #include "cli/local.h"
 
+#include "agent/labels.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/options.h"
@@ -119,12 +120,15 @@ static bool spawn_agent(FarmLocal *local, GError **error)
     return pid > 0;
 }
 
-Farm__Host *farm_local_describe_host(const FarmHostOptions *options, GError **error)
+Farm__Host *farm_local_describe_host(const FarmHostOptions *options, bool asks_commands,
+                                     GError **error)
 {
     /* Under the name that the option has here. */
     if (!farm_option_number("-j", options->slots, 1, FARM_MAX_SLOTS, &(uint32_t){0}, error))
         return NULL;
-    return farm_host_describe(options, NULL, error);
+    g_autoptr(FarmConfig) config = NULL;
+    g_autoptr(Farm__Host) host = farm_host_describe(options, &config, error);
+    return host && asks_commands ? farm_labels_ask(config, host) : g_steal_pointer(&host);
 }
 
 static void add_option(GStrvBuilder *argv, const char *option, const char *value)

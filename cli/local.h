@@ -22,8 +22,10 @@ void farm_local_leave(FarmLocal *local);
 /* Starts another coordinator if the last one has gone. */
 bool farm_local_ensure_coordinator(FarmLocal *local, GError **error);
 
-/* The host that the agent will be. */
-Farm__Host *farm_local_describe_host(const FarmHostOptions *options, GError **error);
+/* The host that the agent will be. Without `asks_commands`, it lacks the labels that come from
+ * commands. */
+Farm__Host *farm_local_describe_host(const FarmHostOptions *options, bool asks_commands,
+                                     GError **error);
 bool farm_local_start_agent(FarmLocal *local, const char *run_id, const FarmHostOptions *options,
                             GError **error);
 /* Replaces an agent that was killed, and fails if it gave up. */

@@ -143,7 +143,7 @@ static FarmView *start(const Rerun *rerun, FarmView *old, int *signals, GError *
     submission->rerun_of = old->run->number;
 
     g_autoptr(Farm__Host) host =
-        submission->pinned ? farm_local_describe_host(&rerun->host, error) : NULL;
+        submission->pinned ? farm_local_describe_host(&rerun->host, false, error) : NULL;
     size_t n_cells = old->cells->len;
     if ((submission->pinned && !host) || !farm_manner_apply(&rerun->manner, submission, error) ||
         (rerun->failed && !narrow_to_failures(old, submission, &n_cells, error)) ||

@@ -87,7 +87,7 @@ static int launch_run(const Launch *launch, GError **error)
         return -1;
     /* A mistake in the host's settings is better found before there is a run. */
     g_autoptr(Farm__Host) host =
-        launch->is_local ? farm_local_describe_host(&launch->host, error) : NULL;
+        launch->is_local ? farm_local_describe_host(&launch->host, launch->dry_run, error) : NULL;
     if (launch->is_local && !host)
         return -1;
     if (launch->dry_run)

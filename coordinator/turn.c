@@ -64,7 +64,7 @@ static void carry_out(const FarmEffect *effect, void *user)
         break;
     case FARM_EFFECT_SAVE_HOST:
         farm_store_save_host(daemon->store, effect->host_id, effect->host);
-        if (!effect->is_only_stock)
+        if (!effect->is_same_state)
             farm_log("host %s is %s", effect->host->name,
                      farm_host_state_name(effect->host->state));
         break;

@@ -148,6 +148,8 @@ static bool check_rules(const void *message, GError **error)
         return check_image_file(message, error);
     if (IS(stock))
         return require_size(message, FARM_MAX_STOCK_BYTES, "the list of the host's images", error);
+    if (IS(labels))
+        return require_size(message, MAX_HOST_BYTES, "the text of the host's labels", error);
     if (IS(host))
         return check_host(message, error);
     if (IS(shard_opening))

@@ -20,56 +20,66 @@ static bool has_word(char *const *words, size_t n_words, const char *word)
 
 /* ---- Labels ---- */
 
-static bool add_label(const FarmYaml *entry, Farm__Variable ***needs, size_t *n_needs,
-                      GError **error)
+static bool add_label(const char *key, const FarmYaml *entry, Farm__Variable ***labels,
+                      size_t *n_labels, GError **error)
 {
     g_autoptr(GPtrArray) values = farm_yaml_texts(entry, error);
     if (!values)
         return false;
     if (values->len == 0)
-        return farm_label_check(entry->key, "", error) || farm_yaml_blame(entry, error);
-    *needs = g_renew(Farm__Variable *, *needs, *n_needs + values->len);
+        return farm_label_check(key, entry->key, "", error) || farm_yaml_blame(entry, error);
+    *labels = g_renew(Farm__Variable *, *labels, *n_labels + values->len);
     for (size_t i = 0; i < values->len; i++) {
         const FarmYaml *value = values->pdata[i];
-        if (!farm_label_check(entry->key, value->text, error))
+        if (!farm_label_check(key, entry->key, value->text, error))
             return farm_yaml_blame(value, error);
-        (*needs)[(*n_needs)++] = farm_variable_new(entry->key, value->text, false);
+        (*labels)[(*n_labels)++] = farm_variable_new(entry->key, value->text, false);
     }
     return true;
 }
 
-bool farm_demand_unit_needs(const FarmYaml *node, Farm__Variable ***needs, size_t *n_needs,
-                            GError **error)
+bool farm_demand_unit_labels(const FarmYaml *node, Farm__Variable ***labels, size_t *n_labels,
+                             GError **error)
 {
     if (!farm_yaml_expect(node, FARM_YAML_MAP, error))
         return false;
     for (size_t i = 0; i < node->n_items; i++)
-        if (!add_label(node->items[i], needs, n_needs, error))
+        if (!add_label(node->key, node->items[i], labels, n_labels, error))
             return false;
+    return true;
+}
+
+static bool replace_labels(const FarmYaml *node, Farm__Variable ***labels, size_t *n_labels,
+                           GError **error)
+{
+    if (!farm_yaml_expect(node, FARM_YAML_MAP, error))
+        return false;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < *n_labels; i++) {
+        if (farm_yaml_find(node, (*labels)[i]->name))
+            farm_message_free((*labels)[i]);
+        else
+            (*labels)[n_kept++] = (*labels)[i];
+    }
+    *n_labels = n_kept;
+
+    for (size_t i = 0; i < node->n_items; i++) {
+        const FarmYaml *entry = node->items[i];
+        bool only_removes = entry->kind == FARM_YAML_LIST && entry->n_items == 0;
+        if (!only_removes && !add_label(node->key, entry, labels, n_labels, error))
+            return false;
+    }
     return true;
 }
 
 bool farm_demand_needs(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
-    if (!farm_yaml_expect(node, FARM_YAML_MAP, error))
-        return false;
-    Farm__Recipe *recipe = draft->recipe;
-    size_t n_kept = 0;
-    for (size_t i = 0; i < recipe->n_needs; i++) {
-        if (farm_yaml_find(node, recipe->needs[i]->name))
-            farm_message_free(recipe->needs[i]);
-        else
-            recipe->needs[n_kept++] = recipe->needs[i];
-    }
-    recipe->n_needs = n_kept;
+    return replace_labels(node, &draft->recipe->needs, &draft->recipe->n_needs, error);
+}
 
-    for (size_t i = 0; i < node->n_items; i++) {
-        const FarmYaml *entry = node->items[i];
-        bool lifts_the_need = entry->kind == FARM_YAML_LIST && entry->n_items == 0;
-        if (!lifts_the_need && !add_label(entry, &recipe->needs, &recipe->n_needs, error))
-            return false;
-    }
-    return true;
+bool farm_demand_prefers(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    return replace_labels(node, &draft->recipe->prefers, &draft->recipe->n_prefers, error);
 }
 
 /* ---- Slots and locks ---- */

@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-const char *const farm_unit_keys[] = {"name", "env", "timeout", "needs", "group", NULL};
+const char *const farm_unit_keys[] = {"name", "env", "timeout", "needs", "prefers", "group", NULL};
 
-bool farm_label_check(const char *name, const char *value, GError **error)
+bool farm_label_check(const char *key, const char *name, const char *value, GError **error)
 {
     if (!*name || strchr(name, '='))
-        return farm_fail(error, FARM_ERROR_INPUT, "'%s' cannot name a label in 'needs'", name);
-    return *value || farm_fail(error, FARM_ERROR_INPUT, "'%s' in 'needs' has no value", name);
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' cannot name a label in '%s'", name, key);
+    return *value || farm_fail(error, FARM_ERROR_INPUT, "'%s' in '%s' has no value", name, key);
 }
 
 bool farm_variable_check_name(const char *name, GError **error)

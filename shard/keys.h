@@ -7,7 +7,7 @@
 extern const char *const farm_unit_keys[];
 
 /* These errors name no place. */
-bool farm_label_check(const char *name, const char *value, GError **error);
+bool farm_label_check(const char *key, const char *name, const char *value, GError **error);
 bool farm_variable_check_name(const char *name, GError **error);
 
 /* Whether the key is the user's own, such as a home for anchors. */

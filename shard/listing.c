@@ -111,28 +111,26 @@ static bool read_timeout(const json_t *timeout, Farm__Unit *unit, GError **error
                      "'timeout' must be a duration above zero, such as 90 or \"10m\"");
 }
 
-static bool add_need(const char *name, const json_t *json, Farm__Unit *unit, GError **error)
+static bool read_labels(json_t *object, const char *key, Farm__Variable ***labels, size_t *n_labels,
+                        GError **error)
 {
-    g_autofree char *value = scalar_text(json);
-    if (!value)
-        return farm_fail(error, FARM_ERROR_INPUT,
-                         "'%s' in 'needs' must be a value or a list of values", name);
-    FARM_MESSAGE_APPEND(unit, needs, farm_variable_new(name, value, false));
-    return farm_label_check(name, value, error);
-}
-
-static bool read_needs(json_t *needs, Farm__Unit *unit, GError **error)
-{
-    if (!json_is_object(needs))
-        return farm_fail(error, FARM_ERROR_INPUT, "'needs' must be an object");
-    for (void *at = json_object_iter(needs); at; at = json_object_iter_next(needs, at)) {
+    json_t *map = json_object_get(object, key);
+    if (map && !json_is_object(map))
+        return farm_fail(error, FARM_ERROR_INPUT, "'%s' must be an object", key);
+    for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
         const char *name = json_object_iter_key(at);
         const json_t *values = json_object_iter_value(at);
-        if (json_array_size(values) == 0 && !add_need(name, values, unit, error))
-            return false;
-        for (size_t i = 0; i < json_array_size(values); i++)
-            if (!add_need(name, json_array_get(values, i), unit, error))
+        size_t n_values = json_array_size(values);
+        *labels = g_renew(Farm__Variable *, *labels, *n_labels + MAX(n_values, 1));
+        for (size_t i = 0; i < MAX(n_values, 1); i++) {
+            g_autofree char *value = scalar_text(n_values ? json_array_get(values, i) : values);
+            if (!value)
+                return farm_fail(error, FARM_ERROR_INPUT,
+                                 "'%s' in '%s' must be a value or a list of values", name, key);
+            if (!farm_label_check(key, name, value, error))
                 return false;
+            (*labels)[(*n_labels)++] = farm_variable_new(name, value, false);
+        }
     }
     return true;
 }
@@ -165,11 +163,12 @@ static bool read_json(const FarmLine *line, Farm__Unit *unit, GError **error)
 
     json_t *env = json_object_get(object, "env");
     const json_t *timeout = json_object_get(object, "timeout");
-    json_t *needs = json_object_get(object, "needs");
     const json_t *group = json_object_get(object, "group");
     return (!env || read_env(env, unit, error)) &&
            (!timeout || read_timeout(timeout, unit, error)) &&
-           (!needs || read_needs(needs, unit, error)) && (!group || read_group(group, unit, error));
+           read_labels(object, "needs", &unit->needs, &unit->n_needs, error) &&
+           read_labels(object, "prefers", &unit->prefers, &unit->n_prefers, error) &&
+           (!group || read_group(group, unit, error));
 }
 
 /* ---- Repeats ---- */
@@ -199,6 +198,8 @@ static Fingerprint settings_of(const Farm__Unit *unit)
         add_to(&sum, fingerprint_of(unit->env[i]->name, unit->env[i]->value), 1);
     for (size_t i = 0; i < unit->n_needs; i++)
         add_to(&sum, fingerprint_of(unit->needs[i]->name, unit->needs[i]->value), 3);
+    for (size_t i = 0; i < unit->n_prefers; i++)
+        add_to(&sum, fingerprint_of(unit->prefers[i]->name, unit->prefers[i]->value), 7);
     if (*unit->group)
         add_to(&sum, fingerprint_of("", unit->group), 5);
     return sum;

@@ -34,6 +34,22 @@ static bool rule_matches(const Farm__UnitRule *rule, const char *name)
     return false;
 }
 
+static void replace_labels(Farm__Variable ***labels, size_t *n_labels,
+                           Farm__Variable *const *others, size_t n_others)
+{
+    size_t n_kept = 0;
+    for (size_t i = 0; i < *n_labels; i++) {
+        if (farm_variables_have(others, n_others, (*labels)[i]->name))
+            farm_message_free((*labels)[i]);
+        else
+            (*labels)[n_kept++] = (*labels)[i];
+    }
+    *n_labels = n_kept + n_others;
+    *labels = g_renew(Farm__Variable *, *labels, *n_labels);
+    for (size_t i = 0; i < n_others; i++)
+        (*labels)[n_kept + i] = farm_message_copy(others[i]);
+}
+
 static void apply_rule(const Farm__UnitRule *rule, Farm__Unit *unit)
 {
     for (size_t i = 0; i < rule->n_env; i++)
@@ -42,17 +58,8 @@ static void apply_rule(const Farm__UnitRule *rule, Farm__Unit *unit)
         unit->timeout_ms = rule->timeout_ms;
     if (*rule->group)
         farm_message_set_text(&unit->group, rule->group);
-
-    size_t n_kept = 0;
-    for (size_t i = 0; i < unit->n_needs; i++) {
-        if (farm_variables_have(rule->needs, rule->n_needs, unit->needs[i]->name))
-            farm_message_free(unit->needs[i]);
-        else
-            unit->needs[n_kept++] = unit->needs[i];
-    }
-    unit->n_needs = n_kept;
-    for (size_t i = 0; i < rule->n_needs; i++)
-        FARM_MESSAGE_APPEND(unit, needs, farm_message_copy(rule->needs[i]));
+    replace_labels(&unit->needs, &unit->n_needs, rule->needs, rule->n_needs);
+    replace_labels(&unit->prefers, &unit->n_prefers, rule->prefers, rule->n_prefers);
 }
 
 Farm__Unit *farm_unit_with_rules(const Farm__Recipe *recipe, const Farm__Unit *unit)
@@ -70,15 +77,28 @@ const char *farm_label_value(const char *name, const char *value)
     return arch ? arch : value;
 }
 
+static GPtrArray *overlay(Farm__Variable *const *jobs, size_t n_jobs, Farm__Variable *const *own,
+                          size_t n_own)
+{
+    GPtrArray *labels = g_ptr_array_new();
+    for (size_t i = 0; i < n_jobs; i++)
+        if (!farm_variables_have(own, n_own, jobs[i]->name))
+            g_ptr_array_add(labels, jobs[i]);
+    for (size_t i = 0; i < n_own; i++)
+        g_ptr_array_add(labels, own[i]);
+    return labels;
+}
+
 GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit)
 {
-    GPtrArray *needs = g_ptr_array_new();
-    for (size_t i = 0; i < recipe->n_needs; i++)
-        if (!unit || !farm_variables_have(unit->needs, unit->n_needs, recipe->needs[i]->name))
-            g_ptr_array_add(needs, recipe->needs[i]);
-    for (size_t i = 0; unit && i < unit->n_needs; i++)
-        g_ptr_array_add(needs, unit->needs[i]);
-    return needs;
+    return overlay(recipe->needs, recipe->n_needs, unit ? unit->needs : NULL,
+                   unit ? unit->n_needs : 0);
+}
+
+GPtrArray *farm_preferences_of(const Farm__Recipe *recipe, const Farm__Unit *unit)
+{
+    return overlay(recipe->prefers, recipe->n_prefers, unit ? unit->prefers : NULL,
+                   unit ? unit->n_prefers : 0);
 }
 
 static gboolean is_same_need(gconstpointer a, gconstpointer b)
@@ -102,6 +122,14 @@ static bool has_label(const Farm__Host *host, const Farm__Variable *need)
             g_str_equal(farm_label_value(need->name, host->labels[i]->value), wanted))
             return true;
     return false;
+}
+
+int farm_host_appeal(const Farm__Host *host, const GPtrArray *preferences)
+{
+    int appeal = 0;
+    for (guint i = 0; i < preferences->len; i++)
+        appeal += has_label(host, preferences->pdata[i]) ? 1 : -1;
+    return appeal;
 }
 
 static bool has_text(char *const *texts, size_t n_texts, const char *text)

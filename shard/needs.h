@@ -25,6 +25,10 @@ const char *farm_label_value(const char *name, const char *value);
 /* The labels that a unit needs, as Farm__Variable borrowed from the two. `unit` has had the rules
  * applied, or is NULL for the recipe's alone. */
 GPtrArray *farm_needs_of(const Farm__Recipe *recipe, const Farm__Unit *unit);
+/* The same for those that it prefers. */
+GPtrArray *farm_preferences_of(const Farm__Recipe *recipe, const Farm__Unit *unit);
+/* How many of the preferred labels the host has, less how many it lacks. */
+int farm_host_appeal(const Farm__Host *host, const GPtrArray *preferences);
 
 /* Adds those of `more` that `needs` lacks, still borrowed. */
 void farm_needs_merge(GPtrArray *needs, const GPtrArray *more);

@@ -41,7 +41,7 @@ static bool check_key(const FarmLayer *layer, const FarmYaml *entry, GError **er
     if (key && layer->unit_globs)
         return farm_yaml_fail(entry, error,
                               "'%s' cannot be set for single units; only 'env', 'timeout', "
-                              "'needs' and 'group' can",
+                              "'needs', 'prefers' and 'group' can",
                               entry->key);
     if (key && key->traits & FARM_SETTING_UNIT_ONLY)
         return farm_yaml_fail(entry, error,

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     enum {
         FARM_EFFECT_SAVE,         /* record: replaces the one with the same key */
-        FARM_EFFECT_SAVE_HOST,    /* host_id, host, is_only_stock */
+        FARM_EFFECT_SAVE_HOST,    /* host_id, host, is_same_state */
         FARM_EFFECT_SEND,         /* route, message */
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
         FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
@@ -48,7 +48,7 @@ typedef struct {
     const FarmSubject *subject;
     const Farm__Timing *timing;
     uint64_t run;
-    bool is_lower_bound, is_only_stock, is_last;
+    bool is_lower_bound, is_same_state, is_last;
 } FarmEffect;
 
 typedef struct {
@@ -92,7 +92,8 @@ void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const
 /* `units` holds owned Farm__Unit, which are taken. It is NULL if `failure` says why. */
 void farm_scheduler_take_listing(FarmScheduler *scheduler, const Farm__Result *result,
                                  GPtrArray *units, const char *failure);
-/* Lets the run end. `blobs` has each cell's Farm__Blob or NULL, and `problems` has Farm__Problem. */
+/* Lets the run end. `blobs` has each cell's Farm__Blob or NULL, and `problems` has Farm__Problem.
+ */
 void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
                                   const Farm__CoverageSummary *summary, const GPtrArray *blobs,
                                   const GPtrArray *problems);

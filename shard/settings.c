@@ -323,6 +323,7 @@ const FarmSetting farm_settings[] = {
     {"weights", read_weights, FARM_EXPAND_TEXT, 0},
     {"after", read_after, FARM_EXPAND_TEXT, 0},
     {"needs", farm_demand_needs, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT | FARM_SETTING_MERGES},
+    {"prefers", farm_demand_prefers, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT | FARM_SETTING_MERGES},
     {"group", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_PER_UNIT | FARM_SETTING_UNIT_ONLY},
     {"slots", farm_demand_slots, FARM_EXPAND_TEXT, 0},
     {"locks", farm_demand_locks, FARM_EXPAND_TEXT, 0},

@@ -46,14 +46,14 @@ static bool read_timeout(const FarmYaml *map, FarmScope *scope, uint64_t *ms, GE
            (!timeout || farm_read_timeout(timeout, ms, error));
 }
 
-static bool read_needs(const FarmYaml *map, FarmScope *scope, Farm__Variable ***needs,
-                       size_t *n_needs, GError **error)
+static bool read_labels(const FarmYaml *map, const char *key, FarmScope *scope,
+                        Farm__Variable ***labels, size_t *n_labels, GError **error)
 {
-    const FarmYaml *node = farm_yaml_find(map, "needs");
+    const FarmYaml *node = farm_yaml_find(map, key);
     if (!node)
         return true;
     return farm_scope_expand(scope, &node, FARM_EXPAND_TEXT, error) &&
-           (!node || farm_demand_unit_needs(node, needs, n_needs, error));
+           (!node || farm_demand_unit_labels(node, labels, n_labels, error));
 }
 
 static bool read_group(const FarmYaml *map, FarmScope *scope, char **group, GError **error)
@@ -89,7 +89,8 @@ static bool read_unit(const FarmYaml *item, FarmScope *scope, Farm__Unit *unit, 
 
     if (!read_env(item, scope, &unit->env, &unit->n_env, error) ||
         !read_timeout(item, scope, &unit->timeout_ms, error) ||
-        !read_needs(item, scope, &unit->needs, &unit->n_needs, error) ||
+        !read_labels(item, "needs", scope, &unit->needs, &unit->n_needs, error) ||
+        !read_labels(item, "prefers", scope, &unit->prefers, &unit->n_prefers, error) ||
         !read_group(item, scope, &unit->group, error))
         return false;
     return farm_unit_check(unit, error) || farm_yaml_blame(item, error);
@@ -151,7 +152,8 @@ bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmSc
     FARM_MESSAGE_APPEND(recipe, unit_rules, rule);
     if (!read_env(override, scope, &rule->env, &rule->n_env, error) ||
         !read_timeout(override, scope, &rule->timeout_ms, error) ||
-        !read_needs(override, scope, &rule->needs, &rule->n_needs, error) ||
+        !read_labels(override, "needs", scope, &rule->needs, &rule->n_needs, error) ||
+        !read_labels(override, "prefers", scope, &rule->prefers, &rule->n_prefers, error) ||
         !read_group(override, scope, &rule->group, error) ||
         !farm_scope_expand(scope, &globs, FARM_EXPAND_GLOB, error))
         return false;

@@ -19,7 +19,8 @@ Cell *farm_sched_cell_new(FarmScheduler *scheduler, Run *run, Farm__Cell *owned_
     cell->failed_hosts = g_ptr_array_new_with_free_func(g_free);
 
     g_autoptr(GPtrArray) needs = farm_needs_of(cell->recipe, NULL);
-    farm_sched_lane_new(cell, needs);
+    g_autoptr(GPtrArray) prefers = farm_preferences_of(cell->recipe, NULL);
+    farm_sched_lane_new(cell, needs, prefers);
     if (cell->recipe->image)
         farm_sched_recall_image(scheduler, cell);
     farm_sched_recall_cell(scheduler, cell);

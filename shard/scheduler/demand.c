@@ -25,6 +25,12 @@ bool farm_sched_host_fits(const Host *host, const Lane *lane)
            (!host->record || farm_host_fits(host->record, lane->cell->recipe, lane->needs));
 }
 
+bool farm_sched_shard_fits(const Shard *shard, const Lane *lane)
+{
+    return (lane->cell->lanes->len == 1 && lane->needs->len == 0) ||
+           farm_sched_host_fits(shard->host, lane);
+}
+
 bool farm_sched_setup_failed_on(const Cell *cell, const Host *host)
 {
     return g_ptr_array_find_with_equal_func(cell->failed_hosts, host->id, g_str_equal, NULL);
@@ -95,8 +101,8 @@ static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
 
 static bool works_on(const Shard *shard, const Lane *lane)
 {
-    return !shard->closing &&
-           (lane->cell->lanes->len == 1 || farm_sched_host_fits(shard->host, lane));
+    /* A listing that is under way goes on, whatever becomes of its host's labels. */
+    return !shard->closing && (!lane->cell->record->listed || farm_sched_shard_fits(shard, lane));
 }
 
 static int64_t want_cheap_shards(const Lane *lane, uint32_t n_working)
@@ -215,6 +221,7 @@ static void review_run(FarmScheduler *scheduler, Run *run)
             if (lane->n_wanted == 0)
                 lane->moved_at_ms = scheduler->now.ms;
             lane->n_wanted = 0;
+            farm_sched_review_patience(scheduler, lane);
             if (farm_sched_lane_has_work(lane) && !farm_sched_awaited_cell(cell) &&
                 !farm_sched_is_stopping(run))
                 review_lane(scheduler, lane);

@@ -41,6 +41,8 @@ static char *explain_host(const FarmScheduler *scheduler, const Lane *lane, cons
     if (lane->n_wanted > 0 && farm_sched_prefers_waiting(scheduler, lane, host))
         return g_strdup_printf("waits for a warm host, which is quicker than warming '%s' on %s",
                                lane->cell->recipe->image->name, host->record->name);
+    if (farm_sched_opens_elsewhere(scheduler, lane, host))
+        return g_strdup("waits for a host that it prefers");
     return NULL;
 }
 

@@ -16,18 +16,26 @@ void farm_sched_make_hungry(FarmScheduler *scheduler, Shard *shard)
     shard->is_hungry = true;
 }
 
-/* A host that few can stand in for does first what only those can do. */
-static Lane *choose_lane(const Shard *shard)
+/* A host that few can stand in for does first what only those can do, and then what prefers it. */
+static bool goes_before(const Lane *lane, const Lane *other, const Host *host)
+{
+    if (lane->needs->len != other->needs->len)
+        return lane->needs->len > other->needs->len;
+    int lead = farm_host_appeal(host->record, lane->prefers) -
+               farm_host_appeal(host->record, other->prefers);
+    return lead ? lead > 0
+                : farm_sched_compare_units(lane->queue.head->data, other->queue.head->data) < 0;
+}
+
+static Lane *choose_lane(const FarmScheduler *scheduler, const Shard *shard)
 {
     const GPtrArray *lanes = shard->cell->lanes;
     Lane *best = NULL;
     for (guint i = 0; i < lanes->len; i++) {
         Lane *lane = lanes->pdata[i];
-        if (lane->queue.length == 0 || (lanes->len > 1 && !farm_sched_host_fits(shard->host, lane)))
-            continue;
-        if (!best || lane->needs->len > best->needs->len ||
-            (lane->needs->len == best->needs->len &&
-             farm_sched_compare_units(lane->queue.head->data, best->queue.head->data) < 0))
+        if (lane->queue.length > 0 && farm_sched_shard_fits(shard, lane) &&
+            (!best || goes_before(lane, best, shard->host)) &&
+            !farm_sched_runs_elsewhere(scheduler, lane, shard->host))
             best = lane;
     }
     return best;
@@ -68,6 +76,7 @@ static void take_from(FarmScheduler *scheduler, Shard *shard, Lane *lane)
 {
     Unit *first = lane->queue.head->data;
     lane->moved_at_ms = scheduler->now.ms;
+    lane->patient_until_ms = 0;
     if (first->group) {
         farm_sched_hold(scheduler, first);
         shard->group = first->group;
@@ -108,10 +117,11 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
         return false;
     }
 
-    Lane *lane = choose_lane(shard);
+    Lane *lane = choose_lane(scheduler, shard);
     if (!is_idle && !(lane && may_hand_ahead(scheduler, shard, lane)))
         return false;
-    bool takes_work = !host->leaving && !host->record->drained && !farm_sched_is_spent(shard);
+    bool takes_work = !host->leaving && !host->record->drained && !farm_sched_is_spent(shard) &&
+                      (cell->record->listed || farm_sched_shard_fits(shard, cell->lanes->pdata[0]));
     if (takes_work && !cell->record->listed && !cell->is_listing) {
         farm_sched_assign(scheduler, shard, NULL, 0);
     } else if (!takes_work || (!lane && !may_get_work_soon(scheduler, shard)) ||
@@ -120,7 +130,7 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
     } else if (lane) {
         do
             take_from(scheduler, shard, lane);
-        while (!shard->group && (lane = choose_lane(shard)) &&
+        while (!shard->group && (lane = choose_lane(scheduler, shard)) &&
                may_hand_ahead(scheduler, shard, lane));
     }
     return !shard->closing && shard->tasks.length == 0;

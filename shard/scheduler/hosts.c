@@ -193,14 +193,22 @@ static Host *continue_session(FarmScheduler *scheduler, const char *host_id, con
     return NULL;
 }
 
-static void take_stock(FarmScheduler *scheduler, Host *host, const Farm__Stock *stock)
+static void take_news(FarmScheduler *scheduler, Host *host, const Farm__FromAgent *message)
 {
-    farm_message_free(host->record->stock);
-    host->record->stock = farm_message_copy(stock);
+    Farm__Host changed = *host->record;
+    if (message->stock)
+        changed.stock = message->stock;
+    if (message->labels) {
+        changed.labels = message->labels->each;
+        changed.n_labels = message->labels->n_each;
+    }
+    Farm__Host *record = farm_message_copy(&changed);
+    farm_message_free(host->record);
+    host->record = record;
     scheduler->review_due = true;
     if (!host->pinned)
         farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_SAVE_HOST, .host_id = host->id,
-                                                .host = host->record, .is_only_stock = true});
+                                                .host = host->record, .is_same_state = true});
 }
 
 bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *host_id,
@@ -220,8 +228,8 @@ void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const
     host->next_in++;
     host->lease_end_ms = scheduler->now.ms + scheduler->setup.lease_ms;
     host->leaving = message->leaving;
-    if (message->stock)
-        take_stock(scheduler, host, message->stock);
+    if (message->stock || message->labels)
+        take_news(scheduler, host, message);
     for (size_t i = 0; i < message->n_results; i++)
         farm_sched_take_result(scheduler, host, message->results[i]);
 

@@ -8,13 +8,20 @@ enum {
     UNKNOWN_RANK_PERCENTILE = 90,
 };
 
-Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs)
+static GPtrArray *copy_labels(const GPtrArray *labels)
+{
+    GPtrArray *copy = g_ptr_array_new_with_free_func(farm_message_free);
+    for (guint i = 0; i < labels->len; i++)
+        g_ptr_array_add(copy, farm_message_copy(labels->pdata[i]));
+    return copy;
+}
+
+Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs, const GPtrArray *prefers)
 {
     Lane *lane = g_new0(Lane, 1);
     lane->cell = cell;
-    lane->needs = g_ptr_array_new_with_free_func(farm_message_free);
-    for (guint i = 0; i < needs->len; i++)
-        g_ptr_array_add(lane->needs, farm_message_copy(needs->pdata[i]));
+    lane->needs = copy_labels(needs);
+    lane->prefers = copy_labels(prefers);
     g_ptr_array_add(cell->lanes, lane);
     return lane;
 }
@@ -22,6 +29,7 @@ Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs)
 void farm_sched_lane_free(void *lane)
 {
     g_ptr_array_unref(((Lane *)lane)->needs);
+    g_ptr_array_unref(((Lane *)lane)->prefers);
     g_free(((Lane *)lane)->explanation);
     g_free(lane);
 }
@@ -42,12 +50,19 @@ static char *spell(uint32_t repetition, Farm__Variable *const *variables, size_t
     return g_string_free(text, FALSE);
 }
 
-static Lane *lane_for(Sorting *sorting, const GPtrArray *needs)
+static char *spell_labels(const GPtrArray *needs, const GPtrArray *prefers)
 {
-    g_autofree char *key = spell(0, (Farm__Variable **)needs->pdata, needs->len);
+    g_autofree char *needed = spell(0, (Farm__Variable **)needs->pdata, needs->len);
+    g_autofree char *preferred = spell(0, (Farm__Variable **)prefers->pdata, prefers->len);
+    return g_strconcat(needed, "/", preferred, NULL);
+}
+
+static Lane *lane_for(Sorting *sorting, const GPtrArray *needs, const GPtrArray *prefers)
+{
+    g_autofree char *key = spell_labels(needs, prefers);
     Lane *lane = g_hash_table_lookup(sorting->lanes, key);
     if (!lane) {
-        lane = farm_sched_lane_new(sorting->cell, needs);
+        lane = farm_sched_lane_new(sorting->cell, needs, prefers);
         g_hash_table_insert(sorting->lanes, g_steal_pointer(&key), lane);
     }
     return lane;
@@ -57,10 +72,22 @@ static Lane *lane_for_both(Sorting *sorting, Lane *one, const Lane *other)
 {
     if (one == other)
         return one;
-    g_autoptr(GPtrArray) needs = g_ptr_array_new();
+    g_autoptr(GPtrArray) needs = g_ptr_array_new(), prefers = g_ptr_array_new();
     g_ptr_array_extend(needs, one->needs, NULL, NULL);
     farm_needs_merge(needs, other->needs);
-    return lane_for(sorting, needs);
+    g_ptr_array_extend(prefers, one->prefers, NULL, NULL);
+    farm_needs_merge(prefers, other->prefers);
+    return lane_for(sorting, needs, prefers);
+}
+
+static Lane *lane_for_unit(Sorting *sorting, const Farm__Unit *ruled)
+{
+    const Cell *cell = sorting->cell;
+    if (ruled->n_needs == 0 && ruled->n_prefers == 0)
+        return cell->lanes->pdata[0];
+    g_autoptr(GPtrArray) needs = farm_needs_of(cell->recipe, ruled);
+    g_autoptr(GPtrArray) prefers = farm_preferences_of(cell->recipe, ruled);
+    return lane_for(sorting, needs, prefers);
 }
 
 static void join_group(Sorting *sorting, Unit *unit, const char *name)
@@ -95,8 +122,7 @@ static void sort_unit(Sorting *sorting, Unit *unit)
     g_autoptr(Farm__Unit) copy = recipe->n_unit_rules ? farm_unit_with_rules(recipe, ruled) : NULL;
     ruled = copy ? copy : ruled;
 
-    g_autoptr(GPtrArray) needs = ruled->n_needs ? farm_needs_of(recipe, ruled) : NULL;
-    unit->lane = needs ? lane_for(sorting, needs) : sorting->cell->lanes->pdata[0];
+    unit->lane = lane_for_unit(sorting, ruled);
     if (*ruled->group)
         join_group(sorting, unit, ruled->group);
     if (recipe->batch <= 1)
@@ -171,8 +197,7 @@ void farm_sched_arrange(Cell *cell)
     g_autoptr(GHashTable) batch_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Sorting sorting = {cell, lanes, groups, batch_keys};
     Lane *first = cell->lanes->pdata[0];
-    g_hash_table_insert(lanes, spell(0, (Farm__Variable **)first->needs->pdata, first->needs->len),
-                        first);
+    g_hash_table_insert(lanes, spell_labels(first->needs, first->prefers), first);
 
     for (guint i = 0; i < cell->units->len; i++)
         if (cell->units->pdata[i])

@@ -23,7 +23,8 @@ bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const
 {
     return lane->n_wanted > 0 && farm_sched_lane_has_work(lane) &&
            farm_sched_host_is_open_to(scheduler, lane, host) &&
-           !farm_sched_prefers_waiting(scheduler, lane, host);
+           !farm_sched_prefers_waiting(scheduler, lane, host) &&
+           !farm_sched_opens_elsewhere(scheduler, lane, host);
 }
 
 static uint32_t slots_on(const Lane *lane, const Host *host)
@@ -98,10 +99,10 @@ bool farm_sched_is_critical(const Lane *lane, guint place)
 
 /* The larger goes first, in the order of the fields. */
 typedef struct {
-    int64_t by[6];
+    int64_t by[7];
 } Urgency;
 
-static Urgency urgency_of(const Lane *lane)
+static Urgency urgency_of(const Lane *lane, const Host *host)
 {
     const Cell *cell = lane->cell;
     uint32_t n_starting = 0;
@@ -113,6 +114,7 @@ static Urgency urgency_of(const Lane *lane)
     return (Urgency){{
         cell->recipe->is_prerequisite,
         lane->needs->len, /* fewer hosts can take it */
+        farm_host_appeal(host->record, lane->prefers),
         farm_sched_is_critical(lane, n_starting) ? farm_sched_queued_us(lane, n_starting) : 0,
         !is_under_way, /* its first setup has to be paid anyway */
         cell->setup_us + work_us / MAX(cell->n_working, 1),
@@ -156,7 +158,7 @@ static bool find_large_vm(const FarmScheduler *scheduler, const Run *run, const 
         if (lane->cell->has_opened || farm_sched_missing_memory(host, lane) == 0 ||
             !farm_sched_memory_frees_up(host, lane) || !could_open(scheduler, lane, host))
             continue;
-        Urgency urgency = urgency_of(lane);
+        Urgency urgency = urgency_of(lane, host);
         if (!is_found || is_more_urgent(&urgency, most))
             *most = urgency;
         is_found = true;
@@ -184,7 +186,7 @@ static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const
             *too_wide = lane->n_claims < lane->n_wanted ? lane : *too_wide;
             continue;
         }
-        Urgency urgency = urgency_of(lane);
+        Urgency urgency = urgency_of(lane, host);
         if (has_large_vm && lane->cell->recipe->image && is_more_urgent(&of_large_vm, &urgency))
             continue;
         if (!best || is_more_urgent(&urgency, &most)) {

@@ -58,17 +58,18 @@ typedef struct {
     int64_t n_unknown;
 } Work;
 
-/* The units of a cell that need the same labels. */
+/* The units of a cell that need and prefer the same labels. */
 typedef struct {
     Cell *cell;
-    GPtrArray *needs; /* Farm__Variable */
-    GQueue queue;     /* Unit, longest first */
-    Work work;        /* of the queue */
+    GPtrArray *needs, *prefers; /* Farm__Variable */
+    GQueue queue;               /* Unit, longest first */
+    Work work;                  /* of the queue */
 
     uint32_t n_wanted; /* further shards, as of the last review */
     uint32_t n_claims;
-    int64_t unfit_until_ms; /* 0 while some host fits */
-    int64_t moved_at_ms;    /* when it last got a shard, gave out a unit, or wanted nothing */
+    int64_t unfit_until_ms;   /* 0 while some host fits */
+    int64_t moved_at_ms;      /* when it last got a shard, gave out a unit, or wanted nothing */
+    int64_t patient_until_ms; /* for the hosts that it prefers; 0 while nothing waits */
     char *explanation;
     int64_t explained_at_ms;
 } Lane;
@@ -206,7 +207,7 @@ typedef struct {
     const Farm__Result *result;
     Farm__Verdict verdict;
     const char *reason;
-    bool lost; /* it says nothing about the work */
+    bool lost;           /* it says nothing about the work */
     bool voids_coverage; /* that has the lines of units which will run again */
 } Outcome;
 
@@ -304,7 +305,7 @@ void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict ver
 void farm_sched_release_group(FarmScheduler *scheduler, Shard *shard, bool after_pause);
 
 /* lanes.c */
-Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs);
+Lane *farm_sched_lane_new(Cell *cell, const GPtrArray *needs, const GPtrArray *prefers);
 void farm_sched_lane_free(void *lane);
 /* Sorts a cell's new or restored units into groups and lanes. */
 void farm_sched_arrange(Cell *cell);
@@ -336,6 +337,8 @@ int64_t farm_sched_queued_us(const Lane *lane, guint place);
 bool farm_sched_lane_has_work(const Lane *lane);
 bool farm_sched_host_serves(const Host *host, const Run *run);
 bool farm_sched_host_fits(const Host *host, const Lane *lane);
+/* Whether the shard's host has the lane's labels, which it may have lost since the shard opened. */
+bool farm_sched_shard_fits(const Shard *shard, const Lane *lane);
 bool farm_sched_setup_failed_on(const Cell *cell, const Host *host);
 char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane);
 /* What is queued; or until the cell is listed, what it had before. */
@@ -375,6 +378,13 @@ int64_t farm_sched_cold_us(const FarmScheduler *scheduler, const Cell *cell, con
 int64_t farm_sched_least_cold_us(const FarmScheduler *scheduler, const Lane *lane);
 /* Whether the lane's units start sooner without the host, since it is cold. */
 bool farm_sched_prefers_waiting(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
+
+/* preferences.c */
+void farm_sched_review_patience(const FarmScheduler *scheduler, Lane *lane);
+/* Whether the lane's next shard should open on a host that it prefers to this one. */
+bool farm_sched_opens_elsewhere(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
+/* Whether such hosts are about to take all of its units. */
+bool farm_sched_runs_elsewhere(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
 
 /* locks.c */
 typedef enum {

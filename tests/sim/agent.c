@@ -230,11 +230,7 @@ static Farm__Host *record_for(const SimHostSpec *spec, size_t index)
     Farm__Host *record = farm_message_new(&farm__host__descriptor);
     record->name = g_strdup_printf("h%zu", index + 1);
     record->slots = spec->slots;
-    g_auto(GStrv) labels = g_strsplit(spec->labels ? spec->labels : "", " ", -1);
-    for (char **label = labels; *label; label++) {
-        g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
-        FARM_MESSAGE_APPEND(record, labels, farm_variable_new(parts[0], parts[1], false));
-    }
+    sim_add_labels(&record->labels, &record->n_labels, spec->labels);
     return record;
 }
 
@@ -260,6 +256,27 @@ SimHost *sim_add_host(Sim *sim, SimHostSpec spec)
     sim->calm_at_ms = MAX(sim->calm_at_ms, spec.joins_at_ms);
     sim_after(sim, spec.joins_at_ms - sim->now_ms, (SimEvent){start, host, .epoch = &host->life});
     return host;
+}
+
+static void relabel(Sim *sim, const SimEvent *event)
+{
+    SimHost *host = event->subject;
+    if (!host->protocol)
+        return;
+    const char *text = g_quark_to_string(event->id);
+    sim_trace(sim, host->record->name, "has the labels '%s'", text);
+    g_autoptr(Farm__Labels) labels = farm_message_new(&farm__labels__descriptor);
+    sim_add_labels(&labels->each, &labels->n_each, text);
+    farm_protocol_labels_changed(sim_agent_begin_turn(host), labels);
+    sim_agent_end_turn(host);
+}
+
+void sim_relabel(SimHost *host, int64_t at_ms, const char *labels)
+{
+    Sim *sim = host->sim;
+    sim->calm_at_ms = MAX(sim->calm_at_ms, at_ms);
+    sim_after(sim, at_ms - sim->now_ms,
+              (SimEvent){relabel, host, .id = g_quark_from_string(labels)});
 }
 
 void sim_host_free(void *host)

@@ -34,6 +34,8 @@ static void draw_demands(Sim *sim, SimCellSpec *spec)
         sim_chance(sim, 0.3) ? PICK(sim, "disk", "disk net", "net", "farm:x", "farm:x net") : NULL;
     spec->slots = sim_chance(sim, 0.2) ? (int)sim_between(sim, -1, 2) : 0;
     spec->needs = sim_chance(sim, 0.2) ? "pool=kvm" : NULL;
+    spec->prefers =
+        sim_chance(sim, 0.25) ? PICK(sim, "gpu=yes", "pool=arm", "pool=kvm gpu=yes") : NULL;
 }
 
 static const SimImage images[] = {
@@ -61,7 +63,7 @@ static void draw_guest(Sim *sim, SimCellSpec *spec)
 static void add_units(Sim *sim, SimCell *cell)
 {
     double mishaps = sim_chance(sim, 0.5) ? 0.4 : 0, grouped = sim_chance(sim, 0.2) ? 0.5 : 0;
-    double choosy = sim_chance(sim, 0.15) ? 0.3 : 0;
+    double choosy = sim_chance(sim, 0.15) ? 0.3 : 0, fussy = sim_chance(sim, 0.25) ? 0.6 : 0;
     bool is_quick = sim_chance(sim, 0.25), is_steady = cell->recipe->batch && sim_chance(sim, 0.7);
     for (int64_t n = sim_between(sim, 0, is_quick ? 40 : 12); n > 0; n--) {
         const char *mishap =
@@ -77,6 +79,8 @@ static void add_units(Sim *sim, SimCell *cell)
             farm_message_set_text(&unit->unit->group, PICK(sim, "a", "b"));
         if (sim_chance(sim, choosy))
             sim_add_needs(unit, "gpu=yes");
+        if (sim_chance(sim, fussy))
+            sim_add_preferences(unit, PICK(sim, "pool=kvm", "pool=arm", "gpu=yes"));
     }
     cell->run->may_lack_host |= choosy > 0;
 }
@@ -122,7 +126,11 @@ static void add_host(Sim *sim, SimRun *pinned_run)
         spec.joins_at_ms = pinned_run->at_ms;
     else if (sim_chance(sim, 0.2))
         spec.joins_at_ms = sim_between(sim, 0, STORM_MS / 2);
-    sim_add_host(sim, spec);
+    SimHost *host = sim_add_host(sim, spec);
+    while (sim_chance(sim, 0.4)) {
+        int64_t at_ms = sim_between(sim, 0, STORM_MS);
+        sim_relabel(host, at_ms, sim_chance(sim, 0.6) ? "" : spec.labels);
+    }
 }
 
 static void add_run(Sim *sim)

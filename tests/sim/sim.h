@@ -74,6 +74,7 @@ typedef struct {
     uint32_t batch;
     bool names_units;  /* its reports tell which unit of a batch a case is of */
     const char *needs; /* "pool=kvm" */
+    const char *prefers;
     const char *locks; /* "disk farm:licence" */
     int slots;         /* -1 is all */
 } SimCellSpec;
@@ -109,6 +110,7 @@ SimCell *sim_add_cell(SimRun *run, SimCellSpec spec);
 SimUnit *sim_add_unit(SimCell *cell, int64_t ms, const char *script);
 
 void sim_add_needs(SimUnit *unit, const char *labels);
+void sim_add_preferences(SimUnit *unit, const char *labels);
 void sim_add_prerequisite(SimCell *cell, SimCell *earlier);
 /* Gives the run the cell's true durations as weights. */
 void sim_add_weights(SimCell *cell);
@@ -129,6 +131,8 @@ typedef struct {
 
 /* Hosts are named h1, h2 and so on. */
 SimHost *sim_add_host(Sim *sim, SimHostSpec spec);
+/* From then until it is restarted, its agent reports only these of its labels. */
+void sim_relabel(SimHost *host, int64_t at_ms, const char *labels);
 /* The most memory that its VMs have had at one time. */
 uint64_t sim_peak_memory_mib(const SimHost *host);
 /* As the coordinator has saved it. */

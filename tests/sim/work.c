@@ -66,7 +66,7 @@ SimRun *sim_add_run(Sim *sim, int64_t at_ms)
     return run;
 }
 
-static void add_labels(Farm__Variable ***labels, size_t *n_labels, const char *text)
+void sim_add_labels(Farm__Variable ***labels, size_t *n_labels, const char *text)
 {
     g_auto(GStrv) words = g_strsplit_set(text ? text : "", " =", -1);
     for (char **word = words; *word; word += 2) {
@@ -77,7 +77,12 @@ static void add_labels(Farm__Variable ***labels, size_t *n_labels, const char *t
 
 void sim_add_needs(SimUnit *unit, const char *labels)
 {
-    add_labels(&unit->unit->needs, &unit->unit->n_needs, labels);
+    sim_add_labels(&unit->unit->needs, &unit->unit->n_needs, labels);
+}
+
+void sim_add_preferences(SimUnit *unit, const char *labels)
+{
+    sim_add_labels(&unit->unit->prefers, &unit->unit->n_prefers, labels);
 }
 
 void sim_add_prerequisite(SimCell *cell, SimCell *earlier)
@@ -115,7 +120,8 @@ SimCell *sim_add_cell(SimRun *run, SimCellSpec spec)
     recipe->isolates_units = spec.isolates;
     recipe->all_slots = spec.slots < 0;
     recipe->slots = MAX(spec.slots, 0);
-    add_labels(&recipe->needs, &recipe->n_needs, spec.needs);
+    sim_add_labels(&recipe->needs, &recipe->n_needs, spec.needs);
+    sim_add_labels(&recipe->prefers, &recipe->n_prefers, spec.prefers);
     g_auto(GStrv) locks = g_strsplit(spec.locks ? spec.locks : "", " ", -1);
     for (char **lock = locks; *lock; lock++)
         FARM_MESSAGE_APPEND(recipe, locks, g_strdup(*lock));

@@ -126,6 +126,7 @@ void sim_trace_to_agent(SimHost *host, const Farm__ToAgent *message);
 void sim_trace_record(Sim *sim, const Farm__Record *record);
 
 /* work.c */
+void sim_add_labels(Farm__Variable ***labels, size_t *n_labels, const char *text);
 Farm__Blob *sim_blob_new(bool in_place);
 void sim_run_free(void *run);
 SimUnit *sim_unit_named(const SimCell *cell, const char *name);

@@ -35,6 +35,8 @@ static const struct mistake_case {
 
     {"needs as a list", JOB("needs: [kvm]"), "f:4: 'needs' must be a map"},
     {"a need without a value", JOB("needs:\n   pool:"), "f:5: 'pool' in 'needs' has no value"},
+    {"a preference without a value", JOB("prefers:\n   pool:"),
+     "f:5: 'pool' in 'prefers' has no value"},
     {"a need written as a flag", JOB("needs: {a=b: c}"), "f:4: 'a=b' cannot name a label"},
     {"a unit that lifts a need", JOB("units: [{name: a, needs: {p: []}}]"),
      "f:4: 'p' in 'needs' has no value"},

@@ -17,10 +17,10 @@ static void add_env(GString *out, Farm__Variable *const *env, size_t n_env)
                                env[i]->value);
 }
 
-static void add_needs(GString *out, Farm__Variable *const *needs, size_t n_needs)
+static void add_labels(GString *out, char mark, Farm__Variable *const *labels, size_t n_labels)
 {
-    for (size_t i = 0; i < n_needs; i++)
-        g_string_append_printf(out, " +%s=%s", needs[i]->name, needs[i]->value);
+    for (size_t i = 0; i < n_labels; i++)
+        g_string_append_printf(out, " %c%s=%s", mark, labels[i]->name, labels[i]->value);
 }
 
 static void add_words(GString *out, const char *key, char *const *words, size_t n_words)
@@ -69,7 +69,8 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
     add_number(out, "flaky_fails", recipe->flaky_fails, 0);
     add_number(out, "require_run", recipe->require_run, 0);
     add_number(out, "allow_empty", recipe->allow_empty, 0);
-    add_needs(out, recipe->needs, recipe->n_needs);
+    add_labels(out, '+', recipe->needs, recipe->n_needs);
+    add_labels(out, '~', recipe->prefers, recipe->n_prefers);
     add_number(out, "slots", recipe->slots, 0);
     add_number(out, "all_slots", recipe->all_slots, 0);
     add_words(out, " locks", recipe->locks, recipe->n_locks);
@@ -89,7 +90,8 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
         add_words(out, " (rule", rule->globs, rule->n_globs);
         add_env(out, rule->env, rule->n_env);
         add_number(out, "timeout", rule->timeout_ms, 0);
-        add_needs(out, rule->needs, rule->n_needs);
+        add_labels(out, '+', rule->needs, rule->n_needs);
+        add_labels(out, '~', rule->prefers, rule->n_prefers);
         add_text(out, "group", rule->group, "");
         g_string_append_c(out, ')');
     }
@@ -104,7 +106,8 @@ static void add_cell(GString *out, const FarmPlannedCell *cell)
         g_string_append_printf(out, " <%s", unit->name);
         add_env(out, unit->env, unit->n_env);
         add_number(out, "timeout", unit->timeout_ms, 0);
-        add_needs(out, unit->needs, unit->n_needs);
+        add_labels(out, '+', unit->needs, unit->n_needs);
+        add_labels(out, '~', unit->prefers, unit->n_prefers);
         add_text(out, "group", unit->group, "");
         g_string_append_c(out, '>');
     }
@@ -151,6 +154,10 @@ static const struct plan_case {
      JOB("matrix: {a: [1, 2]}, needs: {p: [x, y], q: $a, r: z}, slots: 3, "
          "overrides: [{when: {a: 2}, needs: {p: w, r: []}, slots: all, locks: l$a}]"),
      "j[a=1] +p=x +p=y +q=1 +r=z slots:3 <j>; j[a=2] +q=2 +p=w all_slots:1 locks:l2 <j>"},
+    {"preferences are read like needs",
+     JOB("matrix: {a: 1}, prefers: {p: x, q: y}, units: [{name: u, prefers: {p: $a}}], "
+         "overrides: [{when: {a: 1}, prefers: {q: [], r: z}}, {when: {unit: v}, prefers: {q: w}}]"),
+     "j[a=1] ~p=x ~r=z (rule:v ~q=w) <u ~p=1>"},
     {"needs and groups of units",
      JOB("matrix: {a: 1}, units: [{name: u, needs: {p: $a}, group: g$a}], "
          "overrides: [{when: {unit: v}, needs: {q: [x, y]}, group: h}]"),

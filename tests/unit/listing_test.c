@@ -15,6 +15,8 @@ static bool describe_unit(const Farm__Unit *unit, void *out, GError **error G_GN
         g_string_append_printf(out, " %dms", (int)unit->timeout_ms);
     for (size_t i = 0; i < unit->n_needs; i++)
         g_string_append_printf(out, " +%s=%s", unit->needs[i]->name, unit->needs[i]->value);
+    for (size_t i = 0; i < unit->n_prefers; i++)
+        g_string_append_printf(out, " ~%s=%s", unit->prefers[i]->name, unit->prefers[i]->value);
     if (*unit->group)
         g_string_append_printf(out, " @%s", unit->group);
     g_string_append_c(out, '>');
@@ -66,6 +68,9 @@ static const struct listing_case {
     {"needs and a group", "{\"name\":\"a\",\"group\":\"g\",\"needs\":{\"p\":[\"x\",2],\"q\":true}}",
      "<a +p=x +p=2 +q=true @g>"},
     {"null is no group", "{\"name\":\"a\",\"group\":null}", "<a>"},
+    {"preferences", "{\"name\":\"a\",\"prefers\":{\"p\":[\"x\",2]}}", "<a ~p=x ~p=2>"},
+    {"preferences in a list", "{\"name\":\"a\",\"prefers\":[\"p\"]}",
+     "line 1: 'prefers' must be an object"},
     {"a need without a value", "{\"name\":\"a\",\"needs\":{\"p\":[]}}",
      "line 1: 'p' in 'needs' must be a value or a list of values"},
     {"a repeat in another group", "a\n{\"name\":\"a\",\"group\":\"g\"}",
