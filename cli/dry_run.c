@@ -19,7 +19,8 @@ typedef struct {
     GPtrArray *forecasts; /* FarmForecast, for each cell */
     FarmCellEstimate *estimates;
     uint64_t end_us;
-    size_t n_unfit, n_untimed, n_unknown_setups; /* cells */
+    bool is_local;
+    size_t n_skipped, n_unfit, n_untimed, n_unknown_setups; /* cells */
 } Outlook;
 
 static void outlook_clear(Outlook *outlook)
@@ -76,6 +77,11 @@ static bool forecast_cells(Outlook *outlook, FarmSession *session, GError **erro
     return true;
 }
 
+static bool is_skipped(const Outlook *outlook, const FarmForecast *cell)
+{
+    return cell->lack && outlook->is_local && farm_recipe_may_skip_locally(cell->recipe);
+}
+
 static void estimate(Outlook *outlook)
 {
     outlook->estimates = g_new0(FarmCellEstimate, outlook->forecasts->len);
@@ -83,10 +89,17 @@ static void estimate(Outlook *outlook)
         const FarmForecast *cell = outlook->forecasts->pdata[i];
         outlook->estimates[i] = (FarmCellEstimate){
             .recipe = cell->recipe, .setup_us = cell->setup_us, .work = cell->work};
-        outlook->n_unfit += cell->lack != NULL;
+        if (is_skipped(outlook, cell) && cell->hosts->len == 0) {
+            outlook->n_skipped++;
+            continue;
+        }
+        outlook->n_unfit += cell->lack && !is_skipped(outlook, cell);
         outlook->n_untimed += !cell->is_timed;
         outlook->n_unknown_setups += cell->lacks_setup_time;
     }
+    /* A run that checks nothing does not pass. */
+    if (outlook->n_skipped == outlook->forecasts->len)
+        outlook->n_unfit = outlook->n_skipped;
     outlook->end_us = farm_estimate(outlook->estimates, outlook->forecasts->len, outlook->hosts);
 }
 
@@ -94,6 +107,7 @@ static bool look_ahead(Outlook *outlook, FarmProject *project, const Farm__Host 
                        GError **error)
 {
     outlook->project = project;
+    outlook->is_local = here != NULL;
     outlook->hosts = g_ptr_array_new_with_free_func(farm_message_free);
     outlook->forecasts = g_ptr_array_new_with_free_func((GDestroyNotify)farm_forecast_free);
 
@@ -266,7 +280,7 @@ static void print_image(Page *page, const Farm__Recipe *recipe)
     farm_screen_print(&page->screen, page->line);
 }
 
-static void print_hosts(Page *page, const FarmForecast *cell)
+static void print_hosts(Page *page, const Outlook *outlook, const FarmForecast *cell)
 {
     g_string_append(page->line, "  hosts  ");
     for (guint i = 0; i < cell->hosts->len; i++)
@@ -275,6 +289,7 @@ static void print_hosts(Page *page, const FarmForecast *cell)
     if (cell->lack) {
         g_string_append(page->line, cell->hosts->len > 0 ? "; but " : "");
         farm_screen_text(&page->screen, page->line, FARM_BAD, cell->lack);
+        g_string_append(page->line, is_skipped(outlook, cell) ? "; skipped here" : "");
     }
     farm_screen_print(&page->screen, page->line);
 }
@@ -334,7 +349,7 @@ static void print_text(const Outlook *outlook)
         if (cell->recipe->n_after_cells > 0)
             print_after(&page, outlook, cell->recipe);
         if (cell->is_listed_later || cell->units->len > 0) {
-            print_hosts(&page, cell);
+            print_hosts(&page, outlook, cell);
             print_time(&page, cell, &outlook->estimates[i]);
         }
     }

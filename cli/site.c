@@ -284,6 +284,9 @@ static json_t *describe_remarks(const FarmView *view, const GPtrArray *unstable)
         json_array_append_new(remarks, json_string("A unit was flaky, and `flaky: fail` is set."));
     if (run->verdict == FARM__VERDICT__ERROR && run->counts->error + run->n_problems == 0)
         json_array_append_new(remarks, json_string("Nothing was checked."));
+    if (run->n_cached)
+        json_array_append_new(remarks, json_sprintf("Cached, and not run again: %u unit%s.",
+                                                    run->n_cached, farm_plural(run->n_cached)));
     if (unstable->len > 0)
         json_array_append_new(remarks, json_sprintf("%u unit%s both passed and failed.",
                                                     unstable->len, farm_plural(unstable->len)));

@@ -19,6 +19,14 @@ static void save_timing(FarmStore *store, const FarmSubject *subject, const char
 void farm_store_learn(FarmStore *store, const FarmSubject *subject, const Farm__Timing *timing,
                       bool is_lower_bound)
 {
+    if (timing->duration_us == 0) {
+        farm_db_write(store,
+                      "UPDATE timings SET run = max(run, ?5)"
+                      " WHERE project = ?1 AND job = ?2 AND axes IN ('', ?3) AND unit = ?4",
+                      "ssssi", subject->project, subject->job, subject->axes, timing->unit,
+                      subject->run);
+        return;
+    }
     save_timing(store, subject, "", timing, is_lower_bound);
     if (*subject->axes && !timing->is_weight)
         save_timing(store, subject, subject->axes, timing, is_lower_bound);

@@ -150,6 +150,12 @@ char *farm_recipe_axes(const Farm__Recipe *recipe)
     return g_string_free(axes, FALSE);
 }
 
+bool farm_recipe_may_skip_locally(const Farm__Recipe *recipe)
+{
+    /* Later cells, or a figure of coverage, would rest on what was never run. */
+    return recipe->optional_locally && !recipe->is_prerequisite && !recipe->coverage;
+}
+
 char *farm_recipe_label(const Farm__Recipe *recipe)
 {
     g_autofree char *axes = farm_recipe_axes(recipe);

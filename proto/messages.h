@@ -100,6 +100,8 @@ uint64_t farm_random_id(void);
 /* Whether a list of cells, such as a recipe's `after_cells`, has this one. */
 bool farm_cells_have(const uint32_t *cells, size_t n_cells, uint32_t cell);
 
+/* Whether `farm run` skips what this machine does not fit. */
+bool farm_recipe_may_skip_locally(const Farm__Recipe *recipe);
 /* "unit", or "slot-test[profile=kde,arch=arm]". */
 char *farm_recipe_label(const Farm__Recipe *recipe);
 /* "" or "profile=kde,arch=arm". */

@@ -33,8 +33,10 @@ typedef struct {
         FARM_EFFECT_SAVE_HOST,    /* host_id, host, is_same_state */
         FARM_EFFECT_SEND,         /* route, message */
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
-        FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
-        FARM_EFFECT_FORGET,       /* subject: the units that only earlier runs had */
+        /* subject, timing, is_lower_bound: for `recall`, at once. A duration of 0 says only that
+         * the run has this unit, so that its figure stays. */
+        FARM_EFFECT_LEARN,
+        FARM_EFFECT_FORGET, /* subject: the units that only earlier runs had */
         /* run, is_last: more of its units may have ended. After the last, answer with
          * farm_scheduler_take_coverage(). */
         FARM_EFFECT_MERGE_COVERAGE,

@@ -186,6 +186,11 @@ static bool read_require_run(FarmDraft *draft, const FarmYaml *node, GError **er
     return store_flag(node, &draft->recipe->require_run, error);
 }
 
+static bool read_optional_locally(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    return store_flag(node, &draft->recipe->optional_locally, error);
+}
+
 static bool read_allow_empty(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     return store_flag(node, &draft->recipe->allow_empty, error);
@@ -209,7 +214,7 @@ static bool read_exit_rule(const FarmYaml *entry, Farm__ExitRule *rule, GError *
     static const Farm__Verdict verdicts[] = {FARM__VERDICT__PASS,  FARM__VERDICT__FAIL,
                                              FARM__VERDICT__SKIP,  FARM__VERDICT__ERROR,
                                              FARM__VERDICT__FLAKY, FARM__VERDICT__BUSY};
-    const char *names[G_N_ELEMENTS(verdicts) + 1] = {0};
+    const char *names[G_N_ELEMENTS(verdicts) + 2] = {[G_N_ELEMENTS(verdicts)] = "cached"};
     for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++)
         names[i] = farm_verdict_name(verdicts[i]);
 
@@ -223,7 +228,8 @@ static bool read_exit_rule(const FarmYaml *entry, Farm__ExitRule *rule, GError *
     if (!farm_yaml_choice(entry, names, &index, error))
         return false;
     rule->code = code;
-    rule->verdict = verdicts[index];
+    rule->is_cached = index == G_N_ELEMENTS(verdicts);
+    rule->verdict = rule->is_cached ? FARM__VERDICT__PASS : verdicts[index];
     return true;
 }
 
@@ -324,6 +330,7 @@ const FarmSetting farm_settings[] = {
     {"after", read_after, FARM_EXPAND_TEXT, 0},
     {"needs", farm_demand_needs, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT | FARM_SETTING_MERGES},
     {"prefers", farm_demand_prefers, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT | FARM_SETTING_MERGES},
+    {"optional_locally", read_optional_locally, FARM_EXPAND_TEXT, 0},
     {"group", NULL, FARM_EXPAND_NOTHING, FARM_SETTING_PER_UNIT | FARM_SETTING_UNIT_ONLY},
     {"slots", farm_demand_slots, FARM_EXPAND_TEXT, 0},
     {"locks", farm_demand_locks, FARM_EXPAND_TEXT, 0},

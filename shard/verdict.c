@@ -19,6 +19,12 @@ bool farm_verdict_is_given(const Farm__Recipe *recipe, const Farm__Result *resul
     return find_exit_rule(recipe, result) != NULL;
 }
 
+bool farm_verdict_is_cached(const Farm__Recipe *recipe, const Farm__Result *result)
+{
+    const Farm__ExitRule *rule = find_exit_rule(recipe, result);
+    return rule && rule->is_cached;
+}
+
 G_GNUC_PRINTF(3, 4)
 static Farm__Verdict because(Farm__Verdict verdict, char **reason, const char *format, ...)
 {
@@ -97,6 +103,8 @@ Farm__Verdict farm_verdict_of_task(const Farm__Recipe *recipe, Farm__Task__Kind 
         return verdict;
 
     const Farm__ExitRule *rule = find_exit_rule(recipe, result);
+    if (rule && rule->is_cached && kind == FARM__TASK__KIND__UNIT)
+        return because(rule->verdict, reason, "cached, not run again");
     if (rule && (kind == FARM__TASK__KIND__UNIT ||
                  (kind == FARM__TASK__KIND__SETUP && rule->verdict == FARM__VERDICT__BUSY))) {
         g_autofree char *code = farm_exit_code_text(result->code);

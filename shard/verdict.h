@@ -10,5 +10,8 @@ Farm__Verdict farm_verdict_of_task(const Farm__Recipe *recipe, Farm__Task__Kind 
 /* Whether `exit_codes` decides this result. */
 bool farm_verdict_is_given(const Farm__Recipe *recipe, const Farm__Result *result);
 
+/* Whether it does so with `cached`: a pass whose duration says nothing. */
+bool farm_verdict_is_cached(const Farm__Recipe *recipe, const Farm__Result *result);
+
 /* For a run in which every unit has a verdict. */
 Farm__Verdict farm_verdict_of_run(const Farm__Run *run);

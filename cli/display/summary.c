@@ -207,8 +207,12 @@ static bool print_problem(const void *row, void *user, GError **error)
         return true;
     print(summary);
     farm_screen_heading(summary->screen, summary->line,
-                        problem->is_warning ? FARM_DOUBTFUL : problem->is_failure ? FARM_BAD : FARM_FAULTY,
-                        problem->is_warning ? "WARNING" : problem->is_failure ? "FAIL" : "PROBLEM");
+                        problem->is_warning   ? FARM_DOUBTFUL
+                        : problem->is_failure ? FARM_BAD
+                                              : FARM_FAULTY,
+                        problem->is_warning   ? "WARNING"
+                        : problem->is_failure ? "FAIL"
+                                              : "PROBLEM");
     if (recipe) {
         farm_screen_unit(summary->screen, summary->line, recipe, NULL);
         g_string_append(summary->line, ": ");
@@ -264,6 +268,8 @@ static void print_totals(Summary *summary)
     g_string_append_printf(line, "; %u unit%s%s", run->n_units, farm_plural(run->n_units),
                            run->n_units ? ": " : "");
     farm_screen_counts(screen, line, run->counts);
+    if (run->n_cached)
+        g_string_append_printf(line, "; %u cached", run->n_cached);
     if (run->n_problems)
         farm_screen_add(screen, line, FARM_FAULTY, "; %u problem%s", run->n_problems,
                         farm_plural(run->n_problems));

@@ -67,6 +67,9 @@ static void add_head(GString *page, const FarmView *view, const FarmView *baseli
         g_string_append(page, "**The baseline has not ended.**\n\n");
     if (run->halted)
         g_string_append(page, "It was stopped by `--fail-fast`.\n\n");
+    if (run->n_cached)
+        g_string_append_printf(page, "Cached, and not run again: %u unit%s.\n\n", run->n_cached,
+                               farm_plural(run->n_cached));
     if (run->n_forbidden_flaky)
         g_string_append(page, "A unit was flaky under `flaky: fail`.\n\n");
     if (run->verdict == FARM__VERDICT__ERROR && run->counts->error + run->n_problems == 0)

@@ -48,8 +48,10 @@ static void conclude(FarmScheduler *scheduler, Unit *unit, const Outcome *outcom
     const Farm__UnitState *record = unit->record;
     g_autofree char *reason = NULL;
     Farm__Verdict verdict = outcome->verdict;
+    unit->record->is_cached = verdict == FARM__VERDICT__PASS &&
+                              farm_verdict_is_cached(unit->cell->recipe, outcome->result);
     if (verdict == FARM__VERDICT__PASS && record->failures > 0 &&
-        !farm_verdict_is_given(unit->cell->recipe, outcome->result)) {
+        (record->is_cached || !farm_verdict_is_given(unit->cell->recipe, outcome->result))) {
         verdict = FARM__VERDICT__FLAKY;
         reason = g_strdup_printf("failed before it passed on attempt %u", record->attempts);
     }

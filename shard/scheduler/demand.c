@@ -65,7 +65,13 @@ static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
     g_autofree char *wait = farm_duration_text(wait_ms);
     g_autofree char *reason =
         submission->pinned ? g_strdup(lack) : g_strdup_printf("%s (waited %s)", lack, wait);
-    farm_sched_end_waiting(scheduler, lane->cell, lane, FARM__VERDICT__ERROR, reason, 0);
+    bool skips = submission->pinned && farm_recipe_may_skip_locally(lane->cell->recipe);
+    if (skips) {
+        g_autofree char *warning = g_strconcat("not checked on this machine: ", lack, NULL);
+        farm_sched_warn(scheduler, lane->cell, warning, 0);
+    }
+    farm_sched_end_waiting(scheduler, lane->cell, lane,
+                           skips ? FARM__VERDICT__SKIP : FARM__VERDICT__ERROR, reason, 0);
 }
 
 /* For a lane that no shard works on. Ends its units if no shard ever could. */

@@ -1,6 +1,8 @@
 /* How long things are expected to take, and what each result teaches about that. */
 #include "shard/scheduler/state.h"
 
+#include "shard/verdict.h"
+
 enum {
     /* Until it has been seen once, a setup is taken to be too long to repeat lightly. */
     ASSUMED_SETUP_US = 600 * G_USEC_PER_SEC,
@@ -59,7 +61,7 @@ static void learn(FarmScheduler *scheduler, const Cell *cell, char *unit, uint64
 {
     Farm__Timing timing = FARM__TIMING__INIT;
     timing.unit = unit;
-    timing.duration_us = MAX(us, 1);
+    timing.duration_us = us;
     farm_sched_learn(scheduler, cell, &timing, is_lower_bound);
 }
 
@@ -73,7 +75,7 @@ void farm_sched_learn_setup(FarmScheduler *scheduler, const Outcome *outcome)
         us -= MIN(outcome->result->warm_us, us);
     }
     cell->setup_us = MAX(cell->setup_us ? (cell->setup_us + (int64_t)us) / 2 : (int64_t)us, 1);
-    learn(scheduler, cell, "", us, false);
+    learn(scheduler, cell, "", MAX(us, 1), false);
     scheduler->review_due = true;
 }
 
@@ -85,6 +87,10 @@ void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome)
     int64_t us = MAX((int64_t)outcome->result->duration_us, 1);
     shard->worked_us += us;
     shard->recent_us = shard->recent_us ? (shard->recent_us * 3 + us) / 4 + 1 : us;
+    if (farm_verdict_is_cached(cell->recipe, outcome->result)) {
+        learn(scheduler, cell, record->unit->name, 0, false);
+        return;
+    }
     if (record->expected_us == 0) {
         cell->seen_us += us;
         cell->guess_us = cell->seen_us / ++cell->n_seen;
@@ -111,12 +117,13 @@ void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run)
     }
 }
 
-void farm_sched_learn_pace(const Task *task, uint64_t us)
+void farm_sched_learn_pace(const Task *task, const Farm__Result *result)
 {
     Host *host = task->shard->host;
-    if (task->work.n_unknown > 0 || task->work.known_us < SHORTEST_TELLING_US)
+    if (task->work.n_unknown > 0 || task->work.known_us < SHORTEST_TELLING_US ||
+        farm_verdict_is_cached(task->shard->cell->recipe, result))
         return;
-    double pace = (double)us / (double)task->work.known_us;
+    double pace = (double)result->duration_us / (double)task->work.known_us;
     host->pace = (host->pace + CLAMP(pace, 1.0 / WIDEST_PACE, WIDEST_PACE)) / 2;
 }
 

@@ -128,7 +128,7 @@ static void end_units(FarmScheduler *scheduler, const Outcome *outcome)
         farm_sched_add_problem(scheduler, cell->run, cell, message, 0);
     }
     if (outcome->verdict == FARM__VERDICT__PASS)
-        farm_sched_learn_pace(task, outcome->result->duration_us);
+        farm_sched_learn_pace(task, outcome->result);
     cell->is_careful |= outcome->lost;
 
     if (task->followers) {

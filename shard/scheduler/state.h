@@ -322,7 +322,7 @@ void farm_sched_learn_setup(FarmScheduler *scheduler, const Outcome *outcome);
 void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome);
 /* After a run that measured every unit of its cells. */
 void farm_sched_forget_unlisted(FarmScheduler *scheduler, const Run *run);
-void farm_sched_learn_pace(const Task *task, uint64_t us);
+void farm_sched_learn_pace(const Task *task, const Farm__Result *result);
 void farm_sched_refresh_guess(const FarmScheduler *scheduler, Cell *cell);
 int64_t farm_sched_setup_us(const Cell *cell);
 bool farm_sched_setup_is_costly(const Cell *cell);

@@ -134,6 +134,7 @@ void farm_sched_end_unit(FarmScheduler *scheduler, Unit *unit, Farm__Verdict ver
                          const char *reason)
 {
     note_verdict(scheduler, unit->cell, verdict);
+    unit->cell->run->record->n_cached += unit->record->is_cached;
     farm_sched_forget_suspect(unit);
     unit->record->verdict = verdict;
     unit->record->end_order = farm_counts_total(unit->cell->run->record->counts);

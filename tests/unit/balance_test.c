@@ -247,6 +247,26 @@ static void test_a_slow_host_gets_smaller_batches(void **state)
     assert_in_range(cell->run->makespan_ms, 200 * SECOND, 210 * SECOND);
 }
 
+/* A host that seemed to be fast would be given nearly all of the last run's batch. */
+static void test_cached_results_teach_no_duration_and_no_pace(void **state)
+{
+    Sim *sim = *state;
+    sim_add_host(sim, (SimHostSpec){.labels = "pool=a"});
+    sim_add_host(sim, (SimHostSpec){0});
+    with_units(add_job(sim, (SimCellSpec){0}), 20, SECOND);
+    SimCell *cached = with_units(add_job_at(sim, MINUTE, (SimCellSpec){.needs = "pool=a"}), 20, 10);
+    Farm__ExitRule *rule = cached->recipe->exit_codes[0];
+    rule->code = 0;
+    rule->verdict = FARM__VERDICT__PASS;
+    rule->is_cached = true;
+    SimCell *last = with_units(add_job_at(sim, 2 * MINUTE, (SimCellSpec){.batch = 20}), 20, SECOND);
+    assert_true(sim_finish(sim));
+
+    assert_int_equal(cached->run->record->n_cached, 20);
+    assert_int_equal(unit_at(last, 0)->record->expected_us, G_USEC_PER_SEC);
+    assert_in_range(last->run->makespan_ms, 10 * SECOND, 11 * SECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +288,7 @@ int main(void)
         story(test_batches_end_together),
         story(test_batches_without_history_are_even_and_bounded),
         story(test_a_slow_host_gets_smaller_batches),
+        story(test_cached_results_teach_no_duration_and_no_pace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,6 +68,7 @@ static void add_recipe(GString *out, const Farm__Recipe *recipe)
     add_number(out, "retries", recipe->retries, 0);
     add_number(out, "flaky_fails", recipe->flaky_fails, 0);
     add_number(out, "require_run", recipe->require_run, 0);
+    add_number(out, "optional_locally", recipe->optional_locally, 0);
     add_number(out, "allow_empty", recipe->allow_empty, 0);
     add_labels(out, '+', recipe->needs, recipe->n_needs);
     add_labels(out, '~', recipe->prefers, recipe->n_prefers);
@@ -183,6 +184,7 @@ static const struct plan_case {
     {"a signal by number", JOB("stop: {signal: 9}"), "j signal:KILL <j>"},
     {"verdict settings", JOB("retries: 100, flaky: fail, require_run: true"),
      "j retries:100 flaky_fails:1 require_run:1 <j>"},
+    {"optional_locally", JOB("optional_locally: true"), "j optional_locally:1 <j>"},
     {"allow_empty", JOB("allow_empty: true, flaky: pass"), "j allow_empty:1 <j>"},
     {"exit codes",
      JOB("exit_codes: {0: fail, 1: pass, 2: error, 3: flaky, 75: busy, 4294967295: skip}"),

@@ -31,6 +31,9 @@ static const struct task_row {
     {"exit_codes can skip", "skip", "exit code 77 means skip", EXITS(77), .cases.fail = 1},
     {"exit_codes can give an error", "error", "exit code 2 means error", EXITS(2)},
     {"exit_codes can pass", "pass", "exit code 5 means pass", EXITS(5), FLAW(INCOMPLETE)},
+    {"exit_codes can say that a pass was cached", "pass", "cached, not run again", EXITS(80)},
+    {"a timeout is never cached", "fail", "timed out after DETAIL", ENDING(TIMED_OUT), .code = 80},
+    {"nor is setup", "fail", "exited with code 80", EXITS(80), KIND(SETUP)},
     {"exit_codes can put back", "busy", "exit code 75 means busy", EXITS(75)},
     {"a rule with an unknown verdict is ignored", "fail", "exited with code 9", EXITS(9)},
     {"a timeout is no exit", "fail", "timed out after DETAIL", ENDING(TIMED_OUT), .code = 5},
@@ -77,6 +80,7 @@ static void test_task(void **state)
         &(Farm__ExitRule){.code = 2, .verdict = FARM__VERDICT__ERROR},
         &(Farm__ExitRule){.code = 5, .verdict = FARM__VERDICT__PASS},
         &(Farm__ExitRule){.code = 75, .verdict = FARM__VERDICT__BUSY},
+        &(Farm__ExitRule){.code = 80, .verdict = FARM__VERDICT__PASS, .is_cached = true},
         &(Farm__ExitRule){.code = 9, .verdict = 99},
     };
     Farm__Recipe recipe = {.format = (char *)(row->format ? row->format : "tap"),
@@ -95,9 +99,12 @@ static void test_task(void **state)
     Farm__Verdict verdict = farm_verdict_of_task(&recipe, row->kind, &result, &reason);
     assert_string_equal(farm_verdict_name(verdict), row->verdict);
     assert_string_equal(reason ? reason : "(none)", row->reason ? row->reason : "(none)");
-    if (row->kind == FARM__TASK__KIND__UNIT)
-        assert_int_equal(farm_verdict_is_given(&recipe, &result),
-                         reason && g_str_has_prefix(reason, "exit code"));
+    if (row->kind != FARM__TASK__KIND__UNIT)
+        return;
+    bool is_cached = reason && g_str_has_prefix(reason, "cached");
+    assert_int_equal(farm_verdict_is_cached(&recipe, &result), is_cached);
+    assert_int_equal(farm_verdict_is_given(&recipe, &result),
+                     is_cached || (reason && g_str_has_prefix(reason, "exit code")));
 }
 
 static const struct run_row {
