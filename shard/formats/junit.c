@@ -19,7 +19,7 @@ typedef struct {
     size_t depth;
     bool is_case;
     bool not_run;
-    GString *output; /* stands in for a failure's message if that is empty, as ctest's is */
+    GString *output; /* stands in for a failure's message that says nothing, as ctest's does */
 } Entry;
 
 /* A <testsuite> whose end tag has not come. */
@@ -182,7 +182,8 @@ static void end_entry(Reader *reader)
     Entry *entry = innermost(reader);
     FarmDraft *draft = entry->draft;
     const char *message = draft->message->str;
-    if (!*message && draft->verdict == FARM__VERDICT__FAIL)
+    bool says_nothing = !*message || (g_str_equal(message, "Failed") && entry->output->len > 0);
+    if (says_nothing && draft->verdict == FARM__VERDICT__FAIL)
         message = g_string_assign(draft->message, entry->output->str)->str;
 
     if (entry->is_case)

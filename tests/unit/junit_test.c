@@ -64,6 +64,10 @@ static const ReportRow flaws[] = {
     {"totals with no failed case", "<testsuite failures='1'>" PASSING "</testsuite>", "pass p\n",
      FAILED, "totals"},
     {"totals with no case at all", "<testsuite errors='1'/>", "", INCOMPLETE, "totals"},
+    {"ctest's bare 'Failed' gives way to the output",
+     SUITE(CASE_A("<failure message='Failed'/><system-out>got 10</system-out>")
+               CASE_A("<failure message='Failed'/>")),
+     "fail a: got 10\nfail a: Failed\n", SOUND, NULL},
     {"a program that ctest cannot find",
      SUITE("<testcase name='a' status='notrun'><skipped message='Unable to find executable'/>"
            "</testcase>"),
