@@ -93,8 +93,9 @@ static Farm__Problem *add_pool_problem(const Pool *pool, char *message)
     if (pool->n_cells == 1)
         return add_problem(pool->outcome, pool->first, message);
     const char *job = pool->first->recipe->job;
-    Farm__Problem *problem = add_problem(
-        pool->outcome, pool->first, g_strdup_printf("%s, over %u cells: %s", job, pool->n_cells, message));
+    Farm__Problem *problem =
+        add_problem(pool->outcome, pool->first,
+                    g_strdup_printf("%s, over %u cells: %s", job, pool->n_cells, message));
     g_free(message);
     problem->cell = 0;
     problem->job = g_strdup(job);
@@ -177,7 +178,7 @@ static void judge_cell(const FarmSweep *sweep, Pool *pool, const Farm__Cell *cel
 static void judge_pool(const Pool *pool)
 {
     const Farm__CoverageRules *rules = pool->first->recipe->coverage;
-    bool has_min = rules->threshold_case == FARM__COVERAGE_RULES__THRESHOLD_MIN_HUNDREDTHS;
+    bool has_min = farm_recipe_has_min(pool->first->recipe);
     g_autoptr(Farm__CoverageSummary) summary = farm_coverage_summarise(pool->coverage);
     /* A figure with a gap in it is the farm's failure, however low it is. */
     if (!summary->is_complete || pool->has_conflict)
@@ -191,9 +192,10 @@ static void judge_pool(const Pool *pool)
     if (conflicts)
         add_pool_problem(pool, conflicts)->is_warning = !has_min;
     else if (summary->n_totals == 0 && pool->n_units > (has_min ? 0 : pool->n_skipped))
-        add_pool_problem(pool, g_strdup(rules->n_include + rules->n_exclude
-                                            ? "no line was measured that `include` and `exclude` leave"
-                                            : "no line was measured"));
+        add_pool_problem(pool,
+                         g_strdup(rules->n_include + rules->n_exclude
+                                      ? "no line was measured that `include` and `exclude` leave"
+                                      : "no line was measured"));
     else if (has_min && (shortfall = farm_summary_shortfall(summary, rules->min_hundredths)))
         add_pool_problem(pool, shortfall)->is_failure = true;
 }

@@ -156,6 +156,12 @@ char *farm_recipe_label(const Farm__Recipe *recipe)
     return *axes ? g_strdup_printf("%s[%s]", recipe->job, axes) : g_strdup(recipe->job);
 }
 
+bool farm_recipe_has_min(const Farm__Recipe *recipe)
+{
+    return recipe->coverage &&
+           recipe->coverage->threshold_case == FARM__COVERAGE_RULES__THRESHOLD_MIN_HUNDREDTHS;
+}
+
 const char *farm_host_state_name(Farm__Host__State state)
 {
     static const char *const names[] = {"lost", "up", "draining"};

@@ -103,3 +103,4 @@ bool farm_cells_have(const uint32_t *cells, size_t n_cells, uint32_t cell);
 char *farm_recipe_label(const Farm__Recipe *recipe);
 /* "" or "profile=kde,arch=arm". */
 char *farm_recipe_axes(const Farm__Recipe *recipe);
+bool farm_recipe_has_min(const Farm__Recipe *recipe);

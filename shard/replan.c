@@ -19,6 +19,7 @@ struct FarmReplan {
     const Farm__Run *run;
     Cell *cells;
     size_t n_cells;
+    GHashTable *troubled_jobs; /* the names of those that had a problem */
 
     size_t n_passed;    /* cells of the old plan so far */
     const Cell *owing;  /* its units are due once its weights have gone by */
@@ -31,6 +32,7 @@ FarmReplan *farm_replan_new(const Farm__Run *run, const GPtrArray *cells)
     replan->run = run;
     replan->n_cells = cells->len;
     replan->cells = g_new(Cell, cells->len);
+    replan->troubled_jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     replan->weights = g_ptr_array_new_with_free_func(farm_message_free);
     for (size_t i = 0; i < cells->len; i++)
         replan->cells[i] = (Cell){
@@ -53,6 +55,7 @@ void farm_replan_free(FarmReplan *replan)
         g_hash_table_unref(replan->cells[i].failed_names);
         g_hash_table_unref(replan->cells[i].failed_groups);
     }
+    g_hash_table_unref(replan->troubled_jobs);
     g_ptr_array_unref(replan->weights);
     g_free(replan->cells);
     g_free(replan);
@@ -91,9 +94,16 @@ void farm_replan_add_unit(FarmReplan *replan, const Farm__UnitState *unit)
 
 void farm_replan_add_problem(FarmReplan *replan, const Farm__Problem *problem)
 {
+    if (problem->is_warning)
+        return;
     Cell *cell = cell_at(replan, problem->cell);
-    if (cell && !problem->is_warning)
+    if (cell)
         cell->is_whole = true;
+    for (size_t i = 0; *problem->job && i < replan->n_cells; i++)
+        replan->cells[i].is_whole |=
+            g_str_equal(replan->cells[i].record->recipe->job, problem->job);
+    g_hash_table_add(replan->troubled_jobs,
+                     g_strdup(cell ? cell->record->recipe->job : problem->job));
 }
 
 /* ---- Deciding ---- */
@@ -119,10 +129,19 @@ static bool may_be_unlisted(const FarmReplan *replan, const Cell *cell)
     return replan->run->cancelled || replan->run->halted;
 }
 
+/* Only all of a job can show that it reaches its `min`. */
+static bool owes_min(const FarmReplan *replan, const Farm__Recipe *recipe)
+{
+    return farm_recipe_has_min(recipe) &&
+           (replan->run->cancelled || replan->run->halted ||
+            g_hash_table_contains(replan->troubled_jobs, recipe->job));
+}
+
 size_t farm_replan_decide(FarmReplan *replan)
 {
     for (size_t i = 0; i < replan->n_cells; i++)
-        replan->cells[i].is_whole |= may_be_unlisted(replan, &replan->cells[i]);
+        replan->cells[i].is_whole |= may_be_unlisted(replan, &replan->cells[i]) ||
+                                     owes_min(replan, replan->cells[i].record->recipe);
 
     /* Backwards, since prerequisites come earlier and have their own. */
     for (size_t i = replan->n_cells; i-- > 0;) {
@@ -160,6 +179,8 @@ static bool pass_cell(const FarmReplan *replan, const Cell *cell, const Farm__Re
     for (size_t i = 0; i < FARM_IMAGE_FILES; i++)
         if (farm_image_file(recipe->image, i))
             renumber(replan, &farm_image_file(recipe->image, i)->cell, 1);
+    if (recipe->coverage && !owes_min(replan, recipe))
+        recipe->coverage->threshold_case = FARM__COVERAGE_RULES__THRESHOLD__NOT_SET;
     /* Units that --only passed by must not be dropped by it now. */
     recipe->is_prerequisite =
         cell->is_awaited || (planned->is_prerequisite && replan->run->submission->n_only > 0);

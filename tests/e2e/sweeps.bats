@@ -166,6 +166,28 @@ EOF
     assert_json '[.problems[].cell]' '[{"n":"3"}]'
 }
 
+@test "a rerun of what failed never takes a part of a job for its min" {
+    job_file <<'EOF'
+jobs:
+  t:
+    matrix: {n: [1, 2]}
+    units: [good, poor]
+    run: |
+      if [ "$1" = good ]; then cover 1 2 3 4; else FILE=poor.sh cover; fi
+      [ "$FARM_RUN $1" != "$FAILING" ]
+    coverage: {min: 80}
+EOF
+    exits 1 farm run --env FAILING='1 good'
+    exits 1 farm rerun last --failed
+    exits 1 farm rerun last --failed --json
+    assert_json '[.counts.pass, .coverage.tools.lcov.percent]' '[4,50]'
+
+    sed -i 's/80/50/' farm.yaml
+    exits 1 farm run --env FAILING='4 poor'
+    exits 0 farm rerun last --failed --json
+    assert_json '[.counts.pass, .coverage.tools.lcov.percent]' '[2,0]'
+}
+
 @test "a unit that gave no coverage, or damaged coverage, is named and keeps min from passing" {
     job_file <<'EOF'
 jobs:
