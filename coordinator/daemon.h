@@ -31,7 +31,7 @@ typedef struct {
     FarmWorkers *lane; /* reads and appends, in order */
     FarmWorkers *pool; /* checking and flushing */
     GQueue checks;     /* of large uploads, the least recently grown first */
-    GQueue merges; /* of the open runs that measure coverage */
+    GQueue merges;     /* of the open runs that measure coverage */
     bool is_closing;
 } FarmDaemon;
 
@@ -96,7 +96,7 @@ FARM_HANDLER(farm_handle_follow);
 FARM_HANDLER(farm_handle_page);
 
 /* merging.c */
-void farm_daemon_want_merge(FarmDaemon *daemon, uint64_t run, bool is_last);
+void farm_daemon_want_merge(FarmDaemon *daemon, const FarmEffect *effect);
 /* Only between turns, so that it reads nothing but what is committed. */
 void farm_daemon_go_on_merging(FarmDaemon *daemon);
 void farm_daemon_drop_merges(FarmDaemon *daemon);

@@ -15,10 +15,11 @@ enum {
 typedef struct {
     FarmDaemon *daemon;
     uint64_t run, after;
-    bool is_due, is_last, is_busy, is_dropped;
+    bool is_due, is_last, awaits_min, is_busy, is_dropped;
     FarmSweep *sweep;
     GPtrArray *units, *attempts; /* side by side */
-    GPtrArray *cells;            /* as they were at the end */
+    GPtrArray *cells;            /* as they were when last judged */
+    GArray *mins;
     FarmSweepOutcome outcome;
 } Merge;
 
@@ -28,6 +29,7 @@ static void merge_free(Merge *merge)
     g_ptr_array_unref(merge->units);
     g_ptr_array_unref(merge->attempts);
     g_clear_pointer(&merge->cells, g_ptr_array_unref);
+    g_clear_pointer(&merge->mins, g_array_unref);
     farm_sweep_outcome_clear(&merge->outcome);
     g_free(merge);
 }
@@ -58,11 +60,12 @@ static Merge *find_or_make(FarmDaemon *daemon, uint64_t run)
     return merge;
 }
 
-void farm_daemon_want_merge(FarmDaemon *daemon, uint64_t run, bool is_last)
+void farm_daemon_want_merge(FarmDaemon *daemon, const FarmEffect *effect)
 {
-    Merge *merge = find_or_make(daemon, run);
+    Merge *merge = find_or_make(daemon, effect->run);
     merge->is_due = true;
-    merge->is_last = is_last;
+    merge->is_last = effect->is_last;
+    merge->awaits_min = effect->awaits_min;
 }
 
 static bool collect_cell(const FarmRow *row, void *cells)
@@ -108,6 +111,12 @@ static void add_units(void *job)
     g_ptr_array_set_size(merge->attempts, 0);
 }
 
+static void judge_mins(void *job)
+{
+    Merge *merge = job;
+    merge->mins = farm_sweep_judge_mins(merge->sweep, merge->cells);
+}
+
 static void conclude(void *job)
 {
     Merge *merge = job;
@@ -124,6 +133,11 @@ static void come_back(void *job)
         return;
     }
     farm_daemon_begin_turn(daemon);
+    g_autoptr(GArray) mins = g_steal_pointer(&merge->mins);
+    for (guint i = 0; mins && i < mins->len; i++) {
+        const FarmSweepMin *min = &g_array_index(mins, FarmSweepMin, i);
+        farm_scheduler_take_min(daemon->scheduler, merge->run, min->cell, min->is_met);
+    }
     if (merge->outcome.summary) {
         farm_scheduler_take_coverage(daemon->scheduler, merge->run, merge->outcome.summary,
                                      merge->outcome.blobs, merge->outcome.problems);
@@ -141,12 +155,15 @@ static void go_on(Merge *merge)
     }
     read_store(merge, FARM_QUERY_ENDED_UNITS, merge->after, collect_unit, merge);
     merge->is_due = merge->units->len > 0;
-    merge->is_busy = merge->is_due || merge->is_last;
-    if (merge->is_busy && !merge->is_due)
+    merge->is_busy = merge->is_due || merge->is_last || merge->awaits_min;
+    if (merge->is_due) {
+        farm_workers_run(merge->daemon->pool, add_units, come_back, merge);
+    } else if (merge->is_busy) {
+        g_clear_pointer(&merge->cells, g_ptr_array_unref);
         merge->cells = read_cells(merge);
-    if (merge->is_busy)
-        farm_workers_run(merge->daemon->pool, merge->is_due ? add_units : conclude, come_back,
+        farm_workers_run(merge->daemon->pool, merge->is_last ? conclude : judge_mins, come_back,
                          merge);
+    }
 }
 
 void farm_daemon_go_on_merging(FarmDaemon *daemon)

@@ -207,6 +207,63 @@ static bool share_pool(const Farm__Recipe *one, const Farm__Recipe *other)
            g_str_equal(one->job, other->job);
 }
 
+static bool is_in_pool(const Farm__Cell *cell, const Farm__Cell *first)
+{
+    return cell->recipe->coverage && share_pool(cell->recipe, first->recipe);
+}
+
+static bool has_pool_ended(const FarmSweep *sweep, const GPtrArray *cells, const Farm__Cell *first)
+{
+    for (guint i = 0; i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (is_in_pool(cell, first) && (!cell->listed || sweep->parts[i].n_units < cell->n_units))
+            return false;
+    }
+    return true;
+}
+
+static bool meets_min(const FarmSweep *sweep, const GPtrArray *cells, const Farm__Cell *first)
+{
+    g_autoptr(FarmCoverage) coverage = farm_coverage_new();
+    bool has_units = false;
+    for (guint i = 0; i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (!is_in_pool(cell, first))
+            continue;
+        if (cell->listing_failed)
+            return false;
+        farm_coverage_merge(coverage, sweep->parts[i].coverage);
+        has_units |= cell->n_units > 0;
+    }
+    g_autoptr(Farm__CoverageSummary) summary = farm_coverage_summarise(coverage);
+    g_autofree char *conflicts = describe_conflicts(coverage);
+    g_autofree char *shortfall =
+        farm_summary_shortfall(summary, first->recipe->coverage->min_hundredths);
+    return summary->is_complete && !conflicts && !shortfall &&
+           (summary->n_totals > 0 || !has_units);
+}
+
+GArray *farm_sweep_judge_mins(const FarmSweep *sweep, const GPtrArray *cells)
+{
+    GArray *mins = g_array_new(FALSE, FALSE, sizeof(FarmSweepMin));
+    const Farm__Cell *first = NULL;
+    bool has_ended = false, is_met = false;
+    for (guint i = 0; cells->len == sweep->n_parts && i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (!cell->recipe->is_prerequisite || !farm_recipe_has_min(cell->recipe) ||
+            cell->min_judged)
+            continue;
+        if (!first || !is_in_pool(cell, first)) {
+            first = cell;
+            has_ended = has_pool_ended(sweep, cells, first);
+            is_met = has_ended && meets_min(sweep, cells, first);
+        }
+        if (has_ended)
+            g_array_append_vals(mins, &(FarmSweepMin){cell->index, is_met}, 1);
+    }
+    return mins;
+}
+
 FarmSweepOutcome farm_sweep_conclude(FarmSweep *sweep, const GPtrArray *cells)
 {
     FarmSweepOutcome outcome = {.blobs = g_ptr_array_new_with_free_func(farm_message_free),

@@ -12,6 +12,15 @@ void farm_sweep_free(FarmSweep *sweep);
 /* For each unit that has ended, once. `attempt` is its `coverage_task`, or NULL. */
 void farm_sweep_add(FarmSweep *sweep, const Farm__UnitState *unit, const Farm__Task *attempt);
 
+typedef struct {
+    uint32_t cell;
+    bool is_met;
+} FarmSweepMin;
+
+/* A FarmSweepMin for each prerequisite whose `min` can be judged by now, and has not been. `cells`
+ * are the same, as they are now. The problems are told only at the end. */
+GArray *farm_sweep_judge_mins(const FarmSweep *sweep, const GPtrArray *cells);
+
 /* What farm_scheduler_take_coverage() takes. */
 typedef struct {
     Farm__CoverageSummary *summary;

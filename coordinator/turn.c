@@ -78,7 +78,7 @@ static void carry_out(const FarmEffect *effect, void *user)
         farm_store_forget(daemon->store, effect->subject);
         break;
     case FARM_EFFECT_MERGE_COVERAGE:
-        farm_daemon_want_merge(daemon, effect->run, effect->is_last);
+        farm_daemon_want_merge(daemon, effect);
         break;
     case FARM_EFFECT_READ_LISTING:
         farm_daemon_read_listing(daemon, effect->result);

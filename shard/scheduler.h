@@ -35,8 +35,9 @@ typedef struct {
         FARM_EFFECT_READ_LISTING, /* result: answer later with farm_scheduler_take_listing() */
         FARM_EFFECT_LEARN,        /* subject, timing, is_lower_bound: for `recall`, at once */
         FARM_EFFECT_FORGET,       /* subject: the units that only earlier runs had */
-        /* run, is_last: more of its units may have ended. After the last, answer with
-         * farm_scheduler_take_coverage(). */
+        /* run, is_last, awaits_min: more of its units may have ended. After the last, answer with
+         * farm_scheduler_take_coverage(). If a cell waits for a `min`, answer with
+         * farm_scheduler_take_min() for each cell that can be judged. */
         FARM_EFFECT_MERGE_COVERAGE,
     } kind;
     const Farm__Record *record;
@@ -48,7 +49,7 @@ typedef struct {
     const FarmSubject *subject;
     const Farm__Timing *timing;
     uint64_t run;
-    bool is_lower_bound, is_only_stock, is_last;
+    bool is_lower_bound, is_only_stock, is_last, awaits_min;
 } FarmEffect;
 
 typedef struct {
@@ -92,7 +93,10 @@ void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const
 /* `units` holds owned Farm__Unit, which are taken. It is NULL if `failure` says why. */
 void farm_scheduler_take_listing(FarmScheduler *scheduler, const Farm__Result *result,
                                  GPtrArray *units, const char *failure);
-/* Lets the run end. `blobs` has each cell's Farm__Blob or NULL, and `problems` has Farm__Problem. */
+/* Lets what comes after that cell go on, or else ends it. */
+void farm_scheduler_take_min(FarmScheduler *scheduler, uint64_t number, uint32_t cell, bool is_met);
+/* Lets the run end. `blobs` has each cell's Farm__Blob or NULL, and `problems` has Farm__Problem.
+ */
 void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
                                   const Farm__CoverageSummary *summary, const GPtrArray *blobs,
                                   const GPtrArray *problems);

@@ -167,14 +167,24 @@ static bool has_ended(const Cell *cell)
            !farm_sched_awaited_cell(cell);
 }
 
+static bool is_judged(const Cell *cell)
+{
+    return has_ended(cell) && (cell->record->min_judged || !farm_recipe_has_min(cell->recipe));
+}
+
 void farm_sched_check_prerequisites(FarmScheduler *scheduler, Cell *cell)
 {
     Cell *awaited = NULL;
-    while ((awaited = farm_sched_awaited_cell(cell)) && has_ended(awaited) &&
+    while ((awaited = farm_sched_awaited_cell(cell)) && is_judged(awaited) &&
            !awaited->record->spoiled && !awaited->record->unchecked)
         cell->n_passed_prerequisites++;
-    if (!awaited || !(awaited->record->spoiled || has_ended(awaited)))
+    if (!awaited)
         return;
+    if (!awaited->record->spoiled && !is_judged(awaited)) {
+        if (has_ended(awaited) && !cell->run->awaits_min)
+            cell->run->awaits_min = cell->run->changed = true;
+        return;
+    }
 
     if (!cell->record->listed || cell->n_open > 0) {
         g_autofree char *label = farm_recipe_label(awaited->recipe);

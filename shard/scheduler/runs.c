@@ -163,6 +163,19 @@ void farm_scheduler_cancel(FarmScheduler *scheduler, uint64_t number)
     stop_run(scheduler, run);
 }
 
+void farm_scheduler_take_min(FarmScheduler *scheduler, uint64_t number, uint32_t index, bool is_met)
+{
+    Run *run = farm_sched_find_run(scheduler, number);
+    if (!run)
+        return;
+    Cell *cell = run->cells->pdata[index - 1];
+    cell->record->min_judged = true;
+    cell->record->spoiled |= !is_met;
+    FARM_SAVE(scheduler, CELL, cell, cell->record);
+    run->awaits_min = false;
+    scheduler->review_due = true;
+}
+
 void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
                                   const Farm__CoverageSummary *summary, const GPtrArray *blobs,
                                   const GPtrArray *problems)
@@ -205,8 +218,9 @@ void farm_sched_settle_runs(FarmScheduler *scheduler)
         bool is_over = farm_counts_total(run->record->counts) == run->record->n_units &&
                        run->n_unlisted_cells == 0 && run->shards.length == 0;
         if (run->measures_coverage && !run->record->coverage) {
-            farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_MERGE_COVERAGE,
-                                                    .run = run->record->number, .is_last = is_over});
+            farm_sched_emit(scheduler,
+                            (FarmEffect){FARM_EFFECT_MERGE_COVERAGE, .run = run->record->number,
+                                         .is_last = is_over, .awaits_min = run->awaits_min});
             is_over = false;
         }
         if (is_over)

@@ -34,6 +34,7 @@ typedef struct {
     uint32_t n_unlisted_cells;
     bool changed, stop_due;
     bool measures_coverage;
+    bool awaits_min; /* a cell waits only for the coverage of another to be judged */
 
     uint32_t share;         /* the slots that it works in, or has claimed */
     int64_t served_ms;      /* the share, summed over time */
@@ -206,7 +207,7 @@ typedef struct {
     const Farm__Result *result;
     Farm__Verdict verdict;
     const char *reason;
-    bool lost; /* it says nothing about the work */
+    bool lost;           /* it says nothing about the work */
     bool voids_coverage; /* that has the lines of units which will run again */
 } Outcome;
 

@@ -166,6 +166,22 @@ EOF
     assert_json '[.problems[].cell]' '[{"n":"3"}]'
 }
 
+@test "what comes after a job waits for its min, over all of its cells" {
+    job_file <<'EOF'
+jobs:
+  t: {matrix: {n: [1, 2]}, run: cover "$n", coverage: {min: 50}}
+  publish: {matrix: {n: [1, 2]}, after: t, run: touch "$GATES/published"}
+EOF
+    exits 0 farm run -j 1
+    rm "$GATES/published"
+
+    sed -i 's/50/51/' farm.yaml
+    exits 1 farm run --json
+    assert_json '[.counts.pass, .counts.error]' '[2,2]'
+    assert_problem "below the minimum of 51%"
+    [ ! -e "$GATES/published" ]
+}
+
 @test "a rerun of what failed never takes a part of a job for its min" {
     job_file <<'EOF'
 jobs:
