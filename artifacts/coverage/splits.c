@@ -225,11 +225,48 @@ static bool check_absolute(const FarmSplits *splits, const Paths *known, GError 
     return true;
 }
 
+/* ---- A run that another tool merged ---- */
+
+/* Packages of one checkout often share "src/index.js", but seldom a longer tail. */
+static const char *long_tail(const char *path)
+{
+    const char *at = path + strlen(path);
+    for (int n_parts = 0; n_parts < 3 && at; n_parts++)
+        at = memrchr(path, '/', at - path);
+    return at ? at + 1 : NULL;
+}
+
+static bool check_within_runs(const Paths *known, GError **error)
+{
+    g_autoptr(GHashTable) by_tail = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) roots = g_ptr_array_new_with_free_func(g_free);
+    const char *example = NULL, *twin = NULL;
+    for (guint i = 0; i < known->absolute->len; i++) {
+        const char *path = known->absolute->pdata[i], *tail = long_tail(path);
+        const char *other = tail ? g_hash_table_lookup(by_tail, tail) : NULL;
+        if (other) {
+            size_t size = shared_tail_size(other, path);
+            g_ptr_array_add(roots, farm_path_before(other, other + strlen(other) - size));
+            g_ptr_array_add(roots, farm_path_before(path, path + strlen(path) - size));
+            example = other;
+            twin = path;
+        } else if (tail) {
+            g_hash_table_insert(by_tail, (char *)tail, (char *)path);
+        }
+    }
+    g_autoptr(GPtrArray) shared = g_ptr_array_new_with_free_func(g_free);
+    char *folder = farm_paths_shared_folder(known->absolute);
+    if (folder)
+        g_ptr_array_add(shared, folder);
+    return !example || fail_split(example, twin, roots, folder && folder[1] ? shared : NULL, error);
+}
+
 bool farm_splits_check(const FarmSplits *splits, GError **error)
 {
     for (size_t i = 0; i < FARM_N_TOOLS; i++)
         if (!check_against_relative(&splits->tools[i], error) ||
-            !check_absolute(splits, &splits->tools[i], error))
+            !check_absolute(splits, &splits->tools[i], error) ||
+            !check_within_runs(&splits->tools[i], error))
             return false;
     return true;
 }

@@ -99,6 +99,13 @@ static const MergeCase no_tree_cases[] = {
      "error: * with --root /p --root /q"},
     {"both readings are offered where both fit", "lcov 1 /p/x/a /p/b; lcov 2 /p/y/a /p/b", "1 2",
      "error: * with --root /p/x --root /p/y; if they are two files, with --root /p"},
+    {"another tool's merge may hold several checkouts",
+     "lcov in /h/p/lib/a /h/p/lib/b /w/1/p/lib/a /w/2/p/lib/b", "in",
+     "error: * with --root /h --root /w/1 --root /w/2"},
+    {"one checkout may have like folders", "lcov in /p/x/src/a /p/y/src/a", "in",
+     "lcov /p/x/src/a 1=1\n"
+     "lcov /p/y/src/a 1=1\n"
+     "warning paths that match no file here stay absolute*"},
     {"one checkout may be inside the other", "lcov 1 /w/p/a; lcov 2 /w/2/p/a /w/2/p/b", "1 2",
      "error: * with --root /w/2/p --root /w/p"},
     {"one path may be relative", "lcov 1 lib/a; lcov 2 /p/lib/a", "1 2",
