@@ -144,9 +144,10 @@ static int tell_of_no_coverage(const FarmFindings *nothing, const Options *optio
 static int merge(char *const *paths, const Options *options, GError **error)
 {
     g_autofree char *here = g_get_current_dir();
-    FarmIntakeRules rules = {(const char *const *)options->roots, here,
-                             (const char *const *)options->include,
-                             (const char *const *)options->exclude};
+    FarmIntakeRules rules = {.roots = (const char *const *)options->roots,
+                             .checkout = here,
+                             .include = (const char *const *)options->include,
+                             .exclude = (const char *const *)options->exclude};
     g_autoptr(GPtrArray) patch = NULL;
     g_auto(FarmMergeInputs) inputs = {0};
     const char *junit_file =

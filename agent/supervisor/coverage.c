@@ -69,7 +69,11 @@ GPtrArray *farm_attempt_read_coverage(FarmTask *task, const GPtrArray *paths,
     const Farm__CoverageRules *rules = task->slot->opening->recipe->coverage;
     g_autofree const char **include = list_of(rules->include, rules->n_include);
     g_autofree const char **exclude = list_of(rules->exclude, rules->n_exclude);
-    FarmIntakeRules intake_rules = {.roots = roots, .include = include, .exclude = exclude};
+    FarmIntakeRules intake_rules = {.roots = roots,
+                                    .checkout = task->slot->vm_shard ? NULL : task->slot->workspace,
+                                    .include = include,
+                                    .exclude = exclude,
+                                    .is_workspace = true};
     g_autoptr(FarmIntake) intake = farm_intake_new(&intake_rules);
     g_autoptr(GPtrArray) real = real_paths(paths);
     g_autoptr(GPtrArray) taken = farm_intake_add_found(intake, real);

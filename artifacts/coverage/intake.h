@@ -8,10 +8,12 @@
 typedef struct {
     /* Where the checkout was when an input was written. A path below none is left out. */
     const char *const *roots;
-    /* With no roots, paths are matched against the files in this folder. */
+    /* Relative paths, and with no roots all, are matched against the files in this folder. */
     const char *checkout;
     /* Path globs, as in a snapshot: one that matches a folder covers all in it. */
     const char *const *include, *const *exclude;
+    /* For a unit of a run: the roots are its workspace, and nobody could give another. */
+    bool is_workspace;
 } FarmIntakeRules;
 
 typedef struct FarmIntake FarmIntake;

@@ -43,6 +43,12 @@ char *farm_path_tidy(const char *path)
     return g_string_free(tidy, FALSE);
 }
 
+char *farm_path_join(const char *folder, const char *path)
+{
+    g_autofree char *joined = g_build_filename(folder, path, NULL);
+    return farm_path_tidy(joined);
+}
+
 const char *farm_path_below(const char *path, const char *folder)
 {
     size_t size = strlen(folder);

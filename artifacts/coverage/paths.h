@@ -6,6 +6,8 @@
 
 /* With slashes, a capital drive letter, and no ".", doubled slash or avoidable "..". */
 char *farm_path_tidy(const char *path);
+/* Tidy. The folder may be "". */
+char *farm_path_join(const char *folder, const char *path);
 bool farm_path_is_absolute(const char *path);
 /* What follows `folder` in `path`, or NULL if it is not below. Windows ignores case. */
 const char *farm_path_below(const char *path, const char *folder);

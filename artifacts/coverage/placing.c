@@ -16,7 +16,7 @@ struct FarmPlacer {
     bool has_absolute_paths;
 };
 
-/* Where each path of a sheet goes; one that is absent is left out. Both are borrowed from it. */
+/* Where each path of a sheet goes; one that is absent is left out. The paths are its own. */
 typedef GHashTable Places;
 
 FarmPlacer *farm_placer_new(const FarmIntakeRules *rules, FarmRoots *roots)
@@ -78,6 +78,33 @@ static char *explain_outside(FarmPlacer *placer, const GPtrArray *paths)
                            is_matched ? "" : ", or the folder above it that was the checkout");
 }
 
+/* A tool that ran in a package's folder, or a build folder, may write paths that start there. */
+static char *find_start(FarmPlacer *placer, const FarmSheet *sheet, const GPtrArray *paths,
+                        FarmCoverage *into)
+{
+    const FarmIntakeRules *rules = placer->rules;
+    const char *example = NULL;
+    for (guint i = 0; !example && i < paths->len; i++)
+        example = farm_path_is_absolute(paths->pdata[i]) ? NULL : paths->pdata[i];
+    if (!example || sheet->is_export || !rules->checkout)
+        return NULL;
+
+    char *start = farm_roots_find_start(placer->roots, paths, sheet->name);
+    g_autofree char *doubt = NULL;
+    if (rules->is_workspace && !start)
+        doubt = g_strdup_printf(
+            "relative paths such as %s name no file in the workspace, so files "
+            "of different folders may be counted as one; have the tool write full paths",
+            example);
+    else if (!rules->is_workspace && start && *start)
+        doubt = g_strdup_printf("%s: its relative paths were taken to start in %s, where they name "
+                                "files; if that is a checkout of its own, give it as --root",
+                                sheet->name, start);
+    if (doubt)
+        farm_coverage_warn(into, doubt);
+    return start;
+}
+
 static bool place_run(FarmPlacer *placer, const FarmSheet *sheet, const FarmSheetRun *run,
                       Places *places, FarmCoverage *into, GError **error)
 {
@@ -94,15 +121,19 @@ static bool place_run(FarmPlacer *placer, const FarmSheet *sheet, const FarmShee
     bool keeps_absolute =
         given->len == 0 && !guess.root && (!guess.relatives_match || sheet->is_export);
 
-    g_autoptr(GPtrArray) placed = g_ptr_array_new();
+    g_autofree char *start = find_start(placer, sheet, run->paths, into);
+    g_autoptr(GPtrArray) placed = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < run->paths->len; i++) {
         char *path = run->paths->pdata[i];
         bool stays = keeps_absolute && farm_path_is_absolute(path);
-        char *place = stays ? path : (char *)farm_roots_strip(given->len ? given : inferred, path);
+        g_autofree char *moved =
+            start && !farm_path_is_absolute(path) ? farm_path_join(start, path) : NULL;
+        const char *place =
+            stays ? path : farm_roots_strip(given->len ? given : inferred, moved ? moved : path);
         placer->has_absolute_paths |= stays;
         if (place) {
-            g_hash_table_insert(places, path, place);
-            g_ptr_array_add(placed, place);
+            g_hash_table_insert(places, path, g_strdup(place));
+            g_ptr_array_add(placed, g_strdup(place));
         }
     }
     if (placed->len == 0) {
@@ -139,7 +170,7 @@ static void add_notes(GPtrArray *owned_notes, FarmCoverage *into)
 bool farm_placer_place(FarmPlacer *placer, const FarmSheet *sheet, FarmCoverage *into,
                        GError **error)
 {
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < sheet->runs->len; i++)
         if (!place_run(placer, sheet, &g_array_index(sheet->runs, FarmSheetRun, i), places, into,
                        error))

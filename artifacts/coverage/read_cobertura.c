@@ -142,10 +142,8 @@ static char *path_of_class(Reader *reader)
         return g_strdup(reader->filename);
 
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < reader->sources->len; i++) {
-        g_autofree char *joined = g_strconcat(reader->sources->pdata[i], "/", name, NULL);
-        g_ptr_array_add(paths, farm_path_tidy(joined));
-    }
+    for (guint i = 0; i < reader->sources->len; i++)
+        g_ptr_array_add(paths, farm_path_join(reader->sources->pdata[i], name));
     bool is_sure = true;
     char *path = g_strdup(farm_roots_choose(reader->roots, paths, &is_sure));
     if (!is_sure)

@@ -217,6 +217,41 @@ bool farm_roots_infer(FarmRoots *roots, const GPtrArray *paths, FarmRootGuess *g
     return true;
 }
 
+/* ---- Relative paths ---- */
+
+static guint count_files_from(FarmRoots *roots, const GPtrArray *paths, const char *folder)
+{
+    guint count = 0;
+    for (guint i = 0; i < paths->len; i++) {
+        if (farm_path_is_absolute(paths->pdata[i]))
+            continue;
+        g_autofree char *path = farm_path_join(folder, paths->pdata[i]);
+        count += is_in_checkout(roots, path);
+    }
+    return count;
+}
+
+char *farm_roots_find_start(FarmRoots *roots, const GPtrArray *paths, const char *input)
+{
+    guint most = count_files_from(roots, paths, "");
+    g_autofree char *best = most > 0 ? g_strdup("") : NULL;
+    g_autofree char *above = roots->checkout ? realpath(input, NULL) : NULL;
+    while (above && most < paths->len) {
+        *strrchr(above, '/') = '\0';
+        const char *folder = farm_path_below(above, roots->checkout);
+        if (!folder)
+            break;
+        guint count = count_files_from(roots, paths, folder);
+        if (count > most) {
+            bool is_root = g_ptr_array_find_with_equal_func(roots->given, above, g_str_equal, NULL);
+            g_free(best);
+            best = g_strdup(is_root ? "" : folder);
+            most = count;
+        }
+    }
+    return g_steal_pointer(&best);
+}
+
 /* ---- Several sources ---- */
 
 /* Higher for more evidence that the file was there. */

@@ -24,5 +24,9 @@ typedef struct {
 bool farm_roots_infer(FarmRoots *roots, const GPtrArray *paths, FarmRootGuess *guess,
                       GError **error);
 
+/* Where in the checkout the relative ones among the paths start: "" for its top, or a folder above
+ * the input, if more of them name files from there. NULL if none names a file. */
+char *farm_roots_find_start(FarmRoots *roots, const GPtrArray *paths, const char *input);
+
 /* The likeliest of several paths that one file may have had. */
 const char *farm_roots_choose(FarmRoots *roots, const GPtrArray *paths, bool *is_sure);

@@ -282,6 +282,25 @@ EOF
     grep -qx DA:2,1 kept/out/all.info
 }
 
+@test "relative paths of two packages stay apart, or draw a warning" {
+    mkdir a b && touch {a,b}/lib.sh
+    job_file <<'EOF'
+jobs:
+  beside:
+    units: [a, b]
+    run: hit 1 | sed "s,$PWD/,," >"$1/lcov.info"
+    coverage: {from: '*/lcov.info'}
+  apart:
+    run: hit 1 | sed "s,$PWD/,," >"$FARM_OUT/coverage"
+    coverage: true
+EOF
+    exits 0 farm run
+    exits 0 farm coverage last --job beside --json
+    assert_json '[(.tools.lcov.files | keys), .warnings]' '[["a/lib.sh","b/lib.sh"],[]]'
+    exits 0 farm coverage last --job apart --json
+    assert_json '.warnings' '["relative paths such as lib.sh name no file in the workspace, so files of different folders may be counted as one; have the tool write full paths"]'
+}
+
 @test "shards that measured different revisions are a problem" {
     echo "jobs: {t: {units: [old, new], run: 'VERSION=r-\$1 cover 1', coverage: true}}" | job_file
     exits 2 farm run --json

@@ -84,6 +84,17 @@ static const MergeCase inference_cases[] = {
      "lcov /opt/x 1=1\n"
      "lcov a 1=1\n"
      "warning paths that match no file*"},
+    {"relative paths start where they name files, above their input",
+     "put tree/x/src/a tree/y/src/a tree/b; lcov tree/x/cov/in src/a ../b; lcov tree/y/in src/a",
+     "tree",
+     "lcov b 1=1\n"
+     "lcov x/src/a 1=1\n"
+     "lcov y/src/a 1=1\n"
+     "warning tree/x/cov/in: its relative paths were taken to start in x, *\n"
+     "warning tree/y/in: * in y, *"},
+    {"unless the root fits as well", "put tree/a tree/x/a; lcov tree/x/in a", "tree", "lcov a 1=1"},
+    {"or that folder is a root", "put tree/1/a tree/2/a; lcov tree/1/in a; lcov tree/2/in a",
+     "--root tree/1 --root tree/2 tree", "lcov a 1=2"},
     {"a match by chance is an error", "put tree/run; lcov in /p/t/run /p/a /p/b", "in",
      "error: in: only 1 of its 3 paths match *--root /p/t if that is right"},
 };
