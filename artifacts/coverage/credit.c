@@ -40,9 +40,16 @@ static bool take_entry(const void *record, void *user, GError **error)
 {
     const Farm__CoverageEntry *entry = record;
     Crediting *crediting = user;
+    Farm__CoverageNote *note =
+        entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_NOTE ? entry->note : NULL;
     /* The result has the first of its gaps, which is told under the unit's name. */
-    if (entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_NOTE && !entry->note->is_warning)
+    if (note && !note->is_warning)
         return true;
+    /* Without their folders, the like warnings of many units become one. */
+    if (note && *note->name) {
+        g_autofree char *name = g_path_get_basename(note->name);
+        farm_message_set_text(&note->name, name);
+    }
     Farm__CoveredFile *file =
         entry->entry_case == FARM__COVERAGE_ENTRY__ENTRY_FILE ? entry->file : NULL;
     for (size_t i = 0; file && i < file->n_versions; i++)

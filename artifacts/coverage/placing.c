@@ -66,6 +66,9 @@ static void leave_out(FarmPlacer *placer, const char *path)
 
 static char *explain_outside(FarmPlacer *placer, const GPtrArray *paths)
 {
+    if (placer->rules->is_workspace)
+        return g_strdup_printf("none of its files, such as %s, is in the workspace",
+                               (char *)paths->pdata[0]);
     FarmRootGuess guess;
     farm_roots_infer(placer->roots, paths, &guess, NULL);
     bool is_matched = guess.root != NULL;

@@ -225,6 +225,7 @@ EOF
     assert_json '[.verdict, .counts.pass, .coverage.complete]' '["error",5,false]'
     assert_problem "'silent' (it wrote no coverage)"
     assert_problem "'cut' (lcov.info: "
+    assert_problem "'elsewhere' (lcov.info: none of its files, such as /lib.sh, is in the workspace)"
     exits 2 farm coverage last --json
     assert_json '[.complete, .missing]' '[false,["cut","elsewhere","empty","silent"]]'
     assert_hits '[1,1,1,1]'
@@ -299,6 +300,20 @@ EOF
     assert_json '[(.tools.lcov.files | keys), .warnings]' '[["a/lib.sh","b/lib.sh"],[]]'
     exits 0 farm coverage last --job apart --json
     assert_json '.warnings' '["relative paths such as lib.sh name no file in the workspace, so files of different folders may be counted as one; have the tool write full paths"]'
+}
+
+@test "a warning about each unit's file is given once, without its folder on the host" {
+    job_file <<'EOF'
+jobs:
+  t:
+    units: [a, b]
+    run: cover 1; sed -i s/2,0/2,-1/ "$FARM_OUT"/coverage/*; mv "$FARM_OUT"/coverage/{*,t}.info
+    shell: bash -c
+    coverage: true
+EOF
+    exits 0 farm run
+    exits 0 farm coverage last --json
+    assert_json .warnings '["t.info: it has counts below zero, which were read as 0"]'
 }
 
 @test "shards that measured different revisions are a problem" {
