@@ -11,6 +11,7 @@
 
 typedef struct {
     uint32_t index;
+    const char *job;
     Farm__Counts counts;
     uint32_t n_units;
     uint64_t duration_ms;
@@ -96,11 +97,12 @@ static bool count_problem(const void *item, void *user, GError **error G_GNUC_UN
 {
     const Farm__Problem *problem = item;
     GArray *rows = user;
-    if (problem->is_warning || problem->cell == 0 || problem->cell > rows->len)
-        return true;
-    Row *row = &g_array_index(rows, Row, problem->cell - 1);
-    row->has_problem = true;
-    row->has_failing_problem |= problem->is_failure;
+    for (guint i = 0; !problem->is_warning && i < rows->len; i++) {
+        Row *row = &g_array_index(rows, Row, i);
+        bool is_its_own = row->index == problem->cell || g_str_equal(row->job, problem->job);
+        row->has_problem |= is_its_own;
+        row->has_failing_problem |= is_its_own && problem->is_failure;
+    }
     return true;
 }
 
@@ -131,13 +133,13 @@ static int compare_worst_first(const void *left, const void *right)
 static GArray *rows_of_cells(FarmView *view, GError **error)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, TRUE, sizeof(Row));
-    g_array_set_size(rows, view->cells->len);
+    for (uint32_t index = 1; index <= view->cells->len; index++)
+        g_array_append_vals(rows, &(Row){index, .job = farm_view_recipe(view, index)->job}, 1);
     if (!farm_view_each_unit(view, count_unit, rows, error) ||
         !farm_view_each_problem(view, count_problem, rows, error))
         return NULL;
     for (guint i = 0; i < rows->len; i++) {
         Row *row = &g_array_index(rows, Row, i);
-        row->index = i + 1;
         row->verdict = verdict_of_cell(row, view->cells->pdata[i], farm_view_is_done(view));
     }
     g_array_sort(rows, compare_worst_first);

@@ -151,6 +151,7 @@ EOF
     assert_json '[.verdict, .counts.fail, .problems[].job]' '["fail",0,"t"]'
     assert_problem "coverage is 50.00% by lcov, below the minimum of 50.01%"
     assert_contains "$(farm report last --junit -)" "<failure"
+    assert_contains "$(farm report last --markdown -)" '| `t[n=2]` | ❌ fail |'
 }
 
 @test "a cell with a min of its own is judged alone" {
