@@ -15,6 +15,7 @@ struct FarmFinder {
     GHashTable *identities; /* of the inputs */
     GHashTable *folders;    /* Folder by real path */
     guint origin;
+    bool is_probe;
     GPtrArray *taken; /* while a search wants the names of what it takes */
 };
 
@@ -145,13 +146,8 @@ static int compare_entries(const struct dirent **left, const struct dirent **rig
     return strcmp((*left)->d_name, (*right)->d_name);
 }
 
-static bool walk(FarmFinder *finder, const Entry *entry)
+static bool visit_children(FarmFinder *finder, const Entry *entry)
 {
-    g_autofree char *merge = g_build_filename(entry->name, "coverage.farm", NULL);
-    struct stat status;
-    if (lstat(merge, &status) == 0 && !S_ISDIR(status.st_mode))
-        return visit(finder, merge, false);
-
     g_autofree struct dirent **children = NULL;
     int count = scandir(entry->name, &children, NULL, compare_entries);
     if (count < 0) {
@@ -166,6 +162,37 @@ static bool walk(FarmFinder *finder, const Entry *entry)
             has_coverage |= visit(finder, name, false);
     }
     return has_coverage;
+}
+
+/* A tool may since have written to the folder of a merge, which is often just called "coverage". */
+static void warn_of_strays(FarmFinder *finder, const Entry *entry)
+{
+    g_autoptr(FarmCoverage) notes = farm_coverage_new();
+    FarmFinder *probe = farm_finder_new(notes);
+    g_autofree char *pages = g_build_filename(entry->name, "html", NULL);
+    farm_finder_pass_over(probe, pages);
+    probe->is_probe = true;
+    visit_children(probe, entry);
+    for (guint i = 0; i < probe->inputs->len; i++) {
+        const FarmInput *input = probe->inputs->pdata[i];
+        if (input->form != FARM_FORM_MERGE && !input->is_export)
+            complain(
+                finder, input->name,
+                "it was passed over, since a folder with a coverage.farm is read from that alone; keep shards elsewhere",
+                false);
+    }
+    farm_finder_free(probe);
+}
+
+static bool walk(FarmFinder *finder, const Entry *entry)
+{
+    g_autofree char *merge = g_build_filename(entry->name, "coverage.farm", NULL);
+    struct stat status;
+    if (lstat(merge, &status) < 0 || S_ISDIR(status.st_mode))
+        return visit_children(finder, entry);
+    if (!finder->is_probe)
+        warn_of_strays(finder, entry);
+    return visit(finder, merge, false);
 }
 
 static bool leads_back_up(const Entry *entry)

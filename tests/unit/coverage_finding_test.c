@@ -155,12 +155,12 @@ static void test_farm_output_counts_once(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
         {".", "kcov a 1=1\nlcov /p/b 1=1\ngap ./cut: it is cut short\ngap ./later: a later farm*\n"
-              "gap unit: lost\nwarning paths that*"},
-        {"out out/kcov out/kcov/lcov.info", "kcov a 1=1\ngap unit: lost"},
+              "gap unit: lost\nwarning paths that*\nwarning ./out/stray: it was passed over*"},
+        {"out out/kcov out/kcov/lcov.info", "kcov a 1=1\ngap unit: lost\nwarning out/stray: *"},
         {"out/kcov", "kcov a 2=1"},
         {"out/kcov/.resultset.json", "kcov a 3=1"},
-        {"--root /p out raw", "kcov a 1=1\nlcov b 1=1\ngap unit: lost"},
-        {"--exclude a out", "gap unit: lost"},
+        {"--root /p out raw", "kcov a 1=1\nlcov b 1=1\ngap unit: lost\nwarning out/stray: *"},
+        {"--exclude a out", "gap unit: lost\nwarning out/stray: *"},
     };
     g_auto(TestFolder) folder = folder_with_merge();
     g_autofree char *script = g_strdup_printf("cp -r '%s'/. .", folder);
