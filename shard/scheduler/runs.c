@@ -191,8 +191,11 @@ void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
             FARM_SAVE(scheduler, CELL, cell, cell);
     }
     /* A run that was stopped cannot pass, and its gaps are no news. */
-    for (guint i = 0; !farm_sched_is_stopping(run) && i < problems->len; i++)
-        save_problem(scheduler, run, *(const Farm__Problem *)problems->pdata[i]);
+    for (guint i = 0; i < problems->len; i++) {
+        const Farm__Problem *problem = problems->pdata[i];
+        if (problem->is_failure || !farm_sched_is_stopping(run))
+            save_problem(scheduler, run, *problem);
+    }
 }
 
 static void end_run(FarmScheduler *scheduler, Run *run)

@@ -181,6 +181,8 @@ EOF
     assert_json '[.counts.pass, .counts.error]' '[2,2]'
     assert_problem "below the minimum of 51%"
     [ ! -e "$GATES/published" ]
+    exits 1 farm run --fail-fast --json
+    assert_problem "below the minimum of 51%"
 }
 
 @test "a rerun of what failed never takes a part of a job for its min" {
