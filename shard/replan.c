@@ -96,14 +96,13 @@ void farm_replan_add_problem(FarmReplan *replan, const Farm__Problem *problem)
 {
     if (problem->is_warning)
         return;
-    Cell *cell = cell_at(replan, problem->cell);
-    if (cell)
-        cell->is_whole = true;
-    for (size_t i = 0; *problem->job && i < replan->n_cells; i++)
-        replan->cells[i].is_whole |=
-            g_str_equal(replan->cells[i].record->recipe->job, problem->job);
-    g_hash_table_add(replan->troubled_jobs,
-                     g_strdup(cell ? cell->record->recipe->job : problem->job));
+    for (size_t i = 0; i < replan->n_cells; i++) {
+        const char *job = replan->cells[i].record->recipe->job;
+        if (problem->cell != i + 1 && !g_str_equal(job, problem->job))
+            continue;
+        replan->cells[i].is_whole = true;
+        g_hash_table_add(replan->troubled_jobs, g_strdup(job));
+    }
 }
 
 /* ---- Deciding ---- */

@@ -176,10 +176,10 @@ static void warn_of_strays(FarmFinder *finder, const Entry *entry)
     for (guint i = 0; i < probe->inputs->len; i++) {
         const FarmInput *input = probe->inputs->pdata[i];
         if (input->form != FARM_FORM_MERGE && !input->is_export)
-            complain(
-                finder, input->name,
-                "it was passed over, since a folder with a coverage.farm is read from that alone; keep shards elsewhere",
-                false);
+            complain(finder, input->name,
+                     "it was passed over, since a folder with a coverage.farm is read from that "
+                     "alone; keep shards elsewhere",
+                     false);
     }
     farm_finder_free(probe);
 }
