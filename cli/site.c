@@ -176,7 +176,7 @@ static bool add_problem(const void *row, void *user, GError **error)
     const Farm__Problem *problem = row;
     const Site *site = user;
     json_auto_t *object =
-        json_pack("{si so sI sb sb}", "cell", problem->cell, "message",
+        json_pack("{si ss so sI sb sb}", "cell", problem->cell, "job", problem->job, "message",
                   farm_site_text(problem->message), "task", (json_int_t)problem->task, "isWarning",
                   problem->is_warning, "isFailure", problem->is_failure);
     return (!problem->task || add_log_of_replay(site, problem, object, error)) &&

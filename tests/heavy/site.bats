@@ -218,6 +218,11 @@ jobs:
       if mkdir "$GATES/$1" 2>/dev/null; then [ $1 = a ] || exit 75; else echo "$1 again"; [ $1 = b ]; fi
   skipper: {run: exit 77, exit_codes: {77: skip}, default: false}
   coin: {run: 'mkdir "$GATES/tossed"', default: false}
+  low:
+    default: false
+    matrix: {n: [1, 2]}
+    run: printf 'SF:a\nDA:1,0\nend_of_record\n' >"$FARM_OUT/coverage"
+    coverage: {min: 50}
 YAML
     shows h1 '! error shop, run 1'
     shows '#problems .log' 'no such folder'
@@ -228,6 +233,11 @@ YAML
     exits 0 farm report last --html site
     visit site/index.html
     shows '.counts, .counts + p, .tile.skip .badge' '– 1 skipped' 'Nothing was checked.' '– 1 skipped'
+
+    exits 1 farm run low
+    exits 0 farm report last --html site
+    visit site/index.html
+    shows '.tile.fail strong' n=1 n=2
 
     exits 1 farm run coin --repeat 3
     exits 0 farm report last --html site

@@ -25,7 +25,8 @@
  */
 /**
  * @typedef {object} Problem
- * @property {number} cell 0 for the whole run
+ * @property {number} cell 0 for the whole run, or for a job
+ * @property {string} job if it is of several cells of one, or else empty
  * @property {string} message
  * @property {number} task that explains it, or 0
  * @property {number} [log] a LogItem, if that task is no step

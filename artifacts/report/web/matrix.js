@@ -48,9 +48,10 @@ function jobSection(cells) {
 /** @param {Report} report */
 function matrixView({run, units, problems}) {
     const unitsOf = groupBy(units, ({cell}) => cell);
-    const problemsOf = groupBy(problems.filter(({isWarning}) => !isWarning), ({cell}) => cell);
+    const problemsOf = groupBy(problems.filter(({isWarning}) => !isWarning), ({cell, job}) => cell || job);
     const cells = run.cells.map((cell, i) =>
-        ({...cell, index: i + 1, units: unitsOf.get(i + 1) || [], problems: problemsOf.get(i + 1) || []}));
+        ({...cell, index: i + 1, units: unitsOf.get(i + 1) || [],
+            problems: [...problemsOf.get(i + 1) || [], ...problemsOf.get(cell.job) || []]}));
     const jobs = groupBy(cells.filter(({axes}) => axes.length > 0), ({job}) => job);
     return [
         el("h2", "", "Matrix"),
