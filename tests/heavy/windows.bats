@@ -15,7 +15,9 @@ setup_file() {
     export WINEPATH='C:\rig;C:\real\powershell;C:\real\Library\bin;C:\real'
     export PSModulePath='C:\rig\modules' Guests_Own=é漢
     export POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
-    "$BATS_TEST_DIRNAME/../windows/prepare" "$BUILD/windows-tools" 3>&-
+    # Debian's Wine has no preloader, so a heap at a random address at times takes a page that
+    # Windows programs need, and the program does not start.
+    setarch -R "$BATS_TEST_DIRNAME/../windows/prepare" "$BUILD/windows-tools" 3>&-
 }
 
 teardown_file() {
@@ -27,7 +29,7 @@ check() {
         [[ ${CI-} == true ]] || skip "$LACKING is not installed"
         echo "$LACKING is not installed" && return 1
     fi
-    timeout 300 "$BUILD/tests/windows_guest" "$1" 3>&-
+    timeout 300 setarch -R "$BUILD/tests/windows_guest" "$1" 3>&-
 }
 
 @test "cmd gives whole exit codes, and does not pass by mistake" {
