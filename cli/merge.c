@@ -36,6 +36,16 @@ static bool is_empty(const char *text)
     return text && !*text;
 }
 
+static bool check_globs(const char *option, GStrv globs, GError **error)
+{
+    for (char **glob = globs; glob && *glob; glob++)
+        if (**glob == '/')
+            return farm_fail(error, FARM_ERROR_INPUT,
+                             "%s takes globs that start at the checkout's root, not '%s'", option,
+                             *glob);
+    return true;
+}
+
 static bool check_options(Options *options, GError **error)
 {
     if (is_empty(options->out) || is_empty(options->junit))
@@ -57,7 +67,8 @@ static bool check_options(Options *options, GError **error)
             *root = g_canonicalize_filename(relative, NULL);
         }
     }
-    return true;
+    return check_globs("--include", options->include, error) &&
+           check_globs("--exclude", options->exclude, error);
 }
 
 /* ---- JUnit ---- */

@@ -92,6 +92,16 @@ static bool check_no_loose_reports(const char *out, const char *joined, GError *
                      "%s holds reports that are to be joined; give --out a folder of its own", out);
 }
 
+/* As when a shell has listed all that is in an earlier --out. */
+static bool is_figure_of_an_input(const char *path, char *const *inputs)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *merge = g_build_filename(folder, "coverage.farm", NULL);
+    return g_strv_contains((const char *[]){"badge.json", "coverage.json", "html", NULL}, name) &&
+           is_an_input(merge, inputs);
+}
+
 static void add_input(FarmMergeInputs *inputs, FarmIntake *intake, char *path)
 {
     if (!farm_junit_inputs_add(inputs->reports, path)) {
@@ -149,7 +159,8 @@ bool farm_merge_inputs_read(FarmMergeInputs *inputs, char *const *paths,
 
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (char *const *path = paths; *path; path++)
-        g_ptr_array_add(sorted, *path);
+        if (!is_figure_of_an_input(*path, paths))
+            g_ptr_array_add(sorted, *path);
     farm_paths_sort(sorted);
     for (guint i = 0; i < sorted->len; i++)
         add_input(inputs, intake, sorted->pdata[i]);

@@ -185,3 +185,11 @@ total  44.44%    4/9
     assert_contains "$stderr" 'the patch is empty'
     refused '--diff notes.md: it is not a unified patch' farm merge ../1.info --diff notes.md
 }
+
+@test "all that is in an earlier output can be named, and a filter is relative" {
+    printf 'SF:/ci/a.sh\nDA:1,3\nend_of_record\n' >alone.info
+    farm merge alone.info --root /ci --out earlier
+    exits 0 farm merge earlier/* --json
+    assert_json '.tools.lcov.files["a.sh"].lines' '{"1":3}'
+    refused "--exclude takes globs that start at" farm merge alone.info --exclude /ci/tests
+}
