@@ -112,7 +112,7 @@ static bool read_artifacts(FarmDraft *draft, const FarmYaml *node, GError **erro
 {
     Farm__Recipe *recipe = draft->recipe;
     return farm_keep_words(farm_read_project_globs(node, error), &recipe->artifacts,
-                       &recipe->n_artifacts);
+                           &recipe->n_artifacts);
 }
 
 static bool read_timeout(FarmDraft *draft, const FarmYaml *node, GError **error)

@@ -110,7 +110,8 @@ static void note_globs(Attempt *attempt)
     if (recipe->coverage)
         attempt->coverage_globs =
             recipe->coverage->n_from > 0
-                ? farm_environment_expand_globs(values, recipe->coverage->from, recipe->coverage->n_from)
+                ? farm_environment_expand_globs(values, recipe->coverage->from,
+                                                recipe->coverage->n_from)
                 : farm_environment_expand_globs(values, default_coverage, 1);
 }
 
@@ -125,8 +126,7 @@ static bool note_old_files(Attempt *attempt, GError **error)
     g_auto(GStrv) read_globs = g_strv_builder_end(builder);
 
     if (task->slot->vm_shard) {
-        attempt->harvest =
-            farm_harvest_new(task, read_globs, attempt->artifact_globs, error);
+        attempt->harvest = farm_harvest_new(task, read_globs, attempt->artifact_globs, error);
         return attempt->harvest != NULL;
     }
     attempt->old_files = farm_stamps_new(task->slot);

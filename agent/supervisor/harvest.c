@@ -1,4 +1,5 @@
-/* Brings an attempt's reports, coverage and artifacts out of its guest, by the rules that hold on a host. */
+/* Brings an attempt's reports, coverage and artifacts out of its guest, by the rules that hold on a
+ * host. */
 #include "agent/supervisor/slot.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@ struct FarmHarvest {
     GStrv artifact_globs;
     GHashTable *old_to_read, *old_artifacts; /* the stamp of each path */
     char *read_folder;                       /* on the host */
-    GHashTable *originals; /* the guest's path for each file there */
+    GHashTable *originals;                   /* the guest's path for each file there */
 };
 
 static bool is_in(const char *path, const char *folder)
@@ -52,12 +53,13 @@ FarmHarvest *farm_harvest_new(FarmTask *task, GStrv read_globs, GStrv artifact_g
 {
     const FarmVmShard *shard = task->slot->vm_shard;
     g_autoptr(FarmHarvest) harvest = g_new(FarmHarvest, 1);
-    *harvest = (FarmHarvest){task,
-                             farm_vm_shard_guest(shard),
-                             farm_vm_shard_workspace(shard),
-artifact_globs,
- .read_folder = g_strconcat(task->out_folder, ".read", NULL),
- .originals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    *harvest =
+        (FarmHarvest){task,
+                      farm_vm_shard_guest(shard),
+                      farm_vm_shard_workspace(shard),
+                      artifact_globs,
+                      .read_folder = g_strconcat(task->out_folder, ".read", NULL),
+                      .originals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     harvest->old_to_read = take_stamps(harvest, read_globs, FARM_GUEST_FOLLOWING_LINKS, error);
     if (harvest->old_to_read)
         harvest->old_artifacts =
@@ -81,11 +83,13 @@ void farm_harvest_free(FarmHarvest *harvest)
 static void fetch_to_read(const FarmHarvest *harvest, const char *root, GPtrArray *names,
                           GPtrArray *paths, GError **unreadable)
 {
-    g_autofree char *folder = g_strdup_printf("%s/%u", harvest->read_folder, g_hash_table_size(harvest->originals));
+    g_autofree char *folder =
+        g_strdup_printf("%s/%u", harvest->read_folder, g_hash_table_size(harvest->originals));
     farm_guest_fetch(harvest->guest, root, names, true, folder, farm_first_error(unreadable));
     for (guint i = 0; i < names->len; i++) {
         char *path = g_build_filename(folder, names->pdata[i], NULL);
-        g_hash_table_insert(harvest->originals, g_strdup(path), g_strconcat(root, names->pdata[i], NULL));
+        g_hash_table_insert(harvest->originals, g_strdup(path),
+                            g_strconcat(root, names->pdata[i], NULL));
         g_ptr_array_add(paths, path);
     }
     g_ptr_array_set_size(names, 0);
@@ -94,9 +98,8 @@ static void fetch_to_read(const FarmHarvest *harvest, const char *root, GPtrArra
 GPtrArray *farm_harvest_new_files(FarmHarvest *harvest, GStrv globs, GError **unreadable)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) files =
-        farm_guest_find(harvest->guest, harvest->workspace, globs,
-                        FARM_GUEST_FOLLOWING_LINKS, unreadable);
+    g_autoptr(GPtrArray) files = farm_guest_find(harvest->guest, harvest->workspace, globs,
+                                                 FARM_GUEST_FOLLOWING_LINKS, unreadable);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autofree char *root = NULL;
     for (guint i = 0; files && i < files->len; i++) {

@@ -3,7 +3,7 @@
 #include "artifacts/coverage/figures.h"
 
 typedef struct {
-    const char *path; /* borrowed from one of the two; NULL for the tool's total */
+    const char *path;        /* borrowed from one of the two; NULL for the tool's total */
     FarmRatio before, after; /* a side that has no executable line did not measure it */
 } FarmChange;
 

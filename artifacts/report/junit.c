@@ -367,7 +367,9 @@ bool farm_junit_writer_add_problem(FarmJunitWriter *writer, const Farm__Recipe *
 {
     g_autofree char *label = recipe ? farm_recipe_label(recipe) : g_strdup(writer->run_name);
     g_autofree char *name = g_strdup_printf("problem %" PRIu32, problem->index);
-    Row row = {.name = name, .verdict = problem->is_failure ? FARM__VERDICT__FAIL : FARM__VERDICT__ERROR, .detail = problem->message};
+    Row row = {.name = name,
+               .verdict = problem->is_failure ? FARM__VERDICT__FAIL : FARM__VERDICT__ERROR,
+               .detail = problem->message};
     write_suite_of_one(writer, label, &row);
     return check_sink(writer, error);
 }

@@ -40,4 +40,5 @@ const char *farm_coverage_doubt(const FarmCoverage *coverage);
 bool farm_findings_are_sound(const FarmFindings *findings);
 
 #define FARM_DIFF_OPTION(target)                                                                   \
-    FARM_TEXT("diff", 0, target, "FILE", "Show the lines that this patch changes; - is standard input")
+    FARM_TEXT("diff", 0, target, "FILE",                                                           \
+              "Show the lines that this patch changes; - is standard input")

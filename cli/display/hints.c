@@ -43,7 +43,8 @@ char *farm_hint_rerun(const FarmView *view, const Farm__Recipe *recipe, const ch
 static GString *ask_about_run(const char *verb, const FarmView *view)
 {
     GString *command = g_string_new(NULL);
-    g_string_printf(command, "farm %s%s %" PRIu64, verb, view->session->hides_farm ? " --local" : "", view->run->number);
+    g_string_printf(command, "farm %s%s %" PRIu64, verb,
+                    view->session->hides_farm ? " --local" : "", view->run->number);
     return command;
 }
 

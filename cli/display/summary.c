@@ -207,8 +207,12 @@ static bool print_problem(const void *row, void *user, GError **error)
         return true;
     print(summary);
     farm_screen_heading(summary->screen, summary->line,
-                        problem->is_warning ? FARM_DOUBTFUL : problem->is_failure ? FARM_BAD : FARM_FAULTY,
-                        problem->is_warning ? "WARNING" : problem->is_failure ? "FAIL" : "PROBLEM");
+                        problem->is_warning   ? FARM_DOUBTFUL
+                        : problem->is_failure ? FARM_BAD
+                                              : FARM_FAULTY,
+                        problem->is_warning   ? "WARNING"
+                        : problem->is_failure ? "FAIL"
+                                              : "PROBLEM");
     if (recipe) {
         farm_screen_unit(summary->screen, summary->line, recipe, NULL);
         g_string_append(summary->line, ": ");

@@ -153,8 +153,8 @@ void farm_sched_end_batch(FarmScheduler *scheduler, const Outcome *whole)
                                                   : (n_units + 1) / 2;
 
     for (guint i = 0; i < n_units; i++) {
-        Outcome outcome = {tasks[i], &parts[i].result, parts[i].verdict, parts[i].reason,
-whole->lost, voids_coverage};
+        Outcome outcome = {tasks[i],        &parts[i].result, parts[i].verdict,
+                           parts[i].reason, whole->lost,      voids_coverage};
         /* A unit that takes its host down must not take the others' three tries. */
         if (whole->lost)
             tasks[i]->unit->record->batch_limit = 1;

@@ -18,13 +18,15 @@ void sim_merge_coverage(Sim *sim, const FarmEffect *effect)
 {
     if (effect->is_last)
         sim_after(sim, sim_between(sim, 1, 500),
-                  (SimEvent){hand_over_coverage, .epoch = &sim->coordinator.loaded_at_us, .id = effect->run});
+                  (SimEvent){hand_over_coverage, .epoch = &sim->coordinator.loaded_at_us,
+                             .id = effect->run});
 }
 
 static void check_unit(Sim *sim, const SimUnit *unit)
 {
     const Farm__UnitState *record = unit->record;
-    bool is_clean = record->verdict == FARM__VERDICT__PASS || record->verdict == FARM__VERDICT__FLAKY;
+    bool is_clean =
+        record->verdict == FARM__VERDICT__PASS || record->verdict == FARM__VERDICT__FLAKY;
     sim_check(sim, record->coverage_task || !is_clean, "%s passed with no coverage",
               record->unit->name);
     if (!record->coverage_task)

@@ -15,8 +15,8 @@ int run_rows(const char *group, const void *rows, size_t n_rows, size_t row_size
         void *row = (char *)rows + i * row_size;
         const char *name = *(const char **)row;
         names[i] = is_xml ? g_markup_escape_text(name, -1) : g_strdup(name);
-        tests[i] = (struct CMUnitTest){
-            .name = names[i], .test_func = function, .initial_state = row};
+        tests[i] =
+            (struct CMUnitTest){.name = names[i], .test_func = function, .initial_state = row};
     }
     return _cmocka_run_group_tests(group, tests, n_rows, NULL, NULL);
 }

@@ -141,10 +141,8 @@ static void test_removes_files(void **state G_GNUC_UNUSED)
 int test_files(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_there_and_back),
-        cmocka_unit_test(test_finding),
-        cmocka_unit_test(test_stamp_is_precise),
-        cmocka_unit_test(test_fetches_what_it_can),
+        cmocka_unit_test(test_there_and_back),   cmocka_unit_test(test_finding),
+        cmocka_unit_test(test_stamp_is_precise), cmocka_unit_test(test_fetches_what_it_can),
         cmocka_unit_test(test_removes_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) + run_table(refusals, test_refusal);
