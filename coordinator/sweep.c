@@ -93,8 +93,9 @@ static Farm__Problem *add_pool_problem(const Pool *pool, char *message)
     if (pool->n_cells == 1)
         return add_problem(pool->outcome, pool->first, message);
     const char *job = pool->first->recipe->job;
-    Farm__Problem *problem = add_problem(
-        pool->outcome, pool->first, g_strdup_printf("%s, over %u cells: %s", job, pool->n_cells, message));
+    Farm__Problem *problem =
+        add_problem(pool->outcome, pool->first,
+                    g_strdup_printf("%s, over %u cells: %s", job, pool->n_cells, message));
     g_free(message);
     problem->cell = 0;
     problem->job = g_strdup(job);
@@ -177,7 +178,7 @@ static void judge_cell(const FarmSweep *sweep, Pool *pool, const Farm__Cell *cel
 static void judge_pool(const Pool *pool)
 {
     const Farm__CoverageRules *rules = pool->first->recipe->coverage;
-    bool has_min = rules->threshold_case == FARM__COVERAGE_RULES__THRESHOLD_MIN_HUNDREDTHS;
+    bool has_min = farm_recipe_has_min(pool->first->recipe);
     g_autoptr(Farm__CoverageSummary) summary = farm_coverage_summarise(pool->coverage);
     /* A figure with a gap in it is the farm's failure, however low it is. */
     if (!summary->is_complete || pool->has_conflict)
@@ -191,9 +192,10 @@ static void judge_pool(const Pool *pool)
     if (conflicts)
         add_pool_problem(pool, conflicts)->is_warning = !has_min;
     else if (summary->n_totals == 0 && pool->n_units > (has_min ? 0 : pool->n_skipped))
-        add_pool_problem(pool, g_strdup(rules->n_include + rules->n_exclude
-                                            ? "no line was measured that `include` and `exclude` leave"
-                                            : "no line was measured"));
+        add_pool_problem(pool,
+                         g_strdup(rules->n_include + rules->n_exclude
+                                      ? "no line was measured that `include` and `exclude` leave"
+                                      : "no line was measured"));
     else if (has_min && (shortfall = farm_summary_shortfall(summary, rules->min_hundredths)))
         add_pool_problem(pool, shortfall)->is_failure = true;
 }
@@ -203,6 +205,63 @@ static bool share_pool(const Farm__Recipe *one, const Farm__Recipe *other)
     return one->coverage->threshold_case == other->coverage->threshold_case &&
            one->coverage->min_hundredths == other->coverage->min_hundredths &&
            g_str_equal(one->job, other->job);
+}
+
+static bool is_in_pool(const Farm__Cell *cell, const Farm__Cell *first)
+{
+    return cell->recipe->coverage && share_pool(cell->recipe, first->recipe);
+}
+
+static bool has_pool_ended(const FarmSweep *sweep, const GPtrArray *cells, const Farm__Cell *first)
+{
+    for (guint i = 0; i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (is_in_pool(cell, first) && (!cell->listed || sweep->parts[i].n_units < cell->n_units))
+            return false;
+    }
+    return true;
+}
+
+static bool meets_min(const FarmSweep *sweep, const GPtrArray *cells, const Farm__Cell *first)
+{
+    g_autoptr(FarmCoverage) coverage = farm_coverage_new();
+    bool has_units = false;
+    for (guint i = 0; i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (!is_in_pool(cell, first))
+            continue;
+        if (cell->listing_failed)
+            return false;
+        farm_coverage_merge(coverage, sweep->parts[i].coverage);
+        has_units |= cell->n_units > 0;
+    }
+    g_autoptr(Farm__CoverageSummary) summary = farm_coverage_summarise(coverage);
+    g_autofree char *conflicts = describe_conflicts(coverage);
+    g_autofree char *shortfall =
+        farm_summary_shortfall(summary, first->recipe->coverage->min_hundredths);
+    return summary->is_complete && !conflicts && !shortfall &&
+           (summary->n_totals > 0 || !has_units);
+}
+
+GArray *farm_sweep_judge_mins(const FarmSweep *sweep, const GPtrArray *cells)
+{
+    GArray *mins = g_array_new(FALSE, FALSE, sizeof(FarmSweepMin));
+    const Farm__Cell *first = NULL;
+    bool has_ended = false, is_met = false;
+    for (guint i = 0; cells->len == sweep->n_parts && i < cells->len; i++) {
+        const Farm__Cell *cell = cells->pdata[i];
+        if (!cell->recipe->is_prerequisite || !farm_recipe_has_min(cell->recipe) ||
+            cell->min_judged)
+            continue;
+        if (!first || !is_in_pool(cell, first)) {
+            first = cell;
+            has_ended = has_pool_ended(sweep, cells, first);
+            is_met = has_ended && meets_min(sweep, cells, first);
+        }
+        if (has_ended)
+            g_array_append_vals(mins, &(FarmSweepMin){cell->index, is_met}, 1);
+    }
+    return mins;
 }
 
 FarmSweepOutcome farm_sweep_conclude(FarmSweep *sweep, const GPtrArray *cells)

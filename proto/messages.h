@@ -106,3 +106,4 @@ bool farm_recipe_may_skip_locally(const Farm__Recipe *recipe);
 char *farm_recipe_label(const Farm__Recipe *recipe);
 /* "" or "profile=kde,arch=arm". */
 char *farm_recipe_axes(const Farm__Recipe *recipe);
+bool farm_recipe_has_min(const Farm__Recipe *recipe);

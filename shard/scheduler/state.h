@@ -34,6 +34,7 @@ typedef struct {
     uint32_t n_unlisted_cells;
     bool changed, stop_due;
     bool measures_coverage;
+    bool awaits_min; /* a cell waits only for the coverage of another to be judged */
 
     uint32_t share;         /* the slots that it works in, or has claimed */
     int64_t served_ms;      /* the share, summed over time */

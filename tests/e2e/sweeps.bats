@@ -151,6 +151,7 @@ EOF
     assert_json '[.verdict, .counts.fail, .problems[].job]' '["fail",0,"t"]'
     assert_problem "coverage is 50.00% by lcov, below the minimum of 50.01%"
     assert_contains "$(farm report last --junit -)" "<failure"
+    assert_contains "$(farm report last --markdown -)" '| `t[n=2]` | ❌ fail |'
 }
 
 @test "a cell with a min of its own is judged alone" {
@@ -164,6 +165,46 @@ jobs:
 EOF
     exits 1 farm run --json
     assert_json '[.problems[].cell]' '[{"n":"3"}]'
+}
+
+@test "what comes after a job waits for its min, over all of its cells" {
+    job_file <<'EOF'
+jobs:
+  t: {matrix: {n: [1, 2]}, run: cover "$n", coverage: {min: 50}}
+  publish: {matrix: {n: [1, 2]}, after: t, run: touch "$GATES/published"}
+EOF
+    exits 0 farm run -j 1
+    rm "$GATES/published"
+
+    sed -i 's/50/51/' farm.yaml
+    exits 1 farm run --json
+    assert_json '[.counts.pass, .counts.error]' '[2,2]'
+    assert_problem "below the minimum of 51%"
+    [ ! -e "$GATES/published" ]
+    exits 1 farm run --fail-fast --json
+    assert_problem "below the minimum of 51%"
+}
+
+@test "a rerun of what failed never takes a part of a job for its min" {
+    job_file <<'EOF'
+jobs:
+  t:
+    matrix: {n: [1, 2]}
+    units: [good, poor]
+    run: |
+      if [ "$1" = good ]; then cover 1 2 3 4; else FILE=poor.sh cover; fi
+      [ "$FARM_RUN $1" != "$FAILING" ]
+    coverage: {min: 80}
+EOF
+    exits 1 farm run --env FAILING='1 good'
+    exits 1 farm rerun last --failed
+    exits 1 farm rerun last --failed --json
+    assert_json '[.counts.pass, .coverage.tools.lcov.percent]' '[4,50]'
+
+    sed -i 's/80/50/' farm.yaml
+    exits 1 farm run --env FAILING='4 poor'
+    exits 0 farm rerun last --failed --json
+    assert_json '[.counts.pass, .coverage.tools.lcov.percent]' '[2,0]'
 }
 
 @test "a unit that gave no coverage, or damaged coverage, is named and keeps min from passing" {
@@ -187,6 +228,7 @@ EOF
     assert_json '[.verdict, .counts.pass, .coverage.complete]' '["error",5,false]'
     assert_problem "'silent' (it wrote no coverage)"
     assert_problem "'cut' (lcov.info: "
+    assert_problem "'elsewhere' (lcov.info: none of its files, such as /lib.sh, is in the workspace)"
     exits 2 farm coverage last --json
     assert_json '[.complete, .missing]' '[false,["cut","elsewhere","empty","silent"]]'
     assert_hits '[1,1,1,1]'
@@ -242,6 +284,39 @@ EOF
     assert_equal "$(wc -l <"$GATES/notes")" 2
     farm artifacts last 2 --out kept
     grep -qx DA:2,1 kept/out/all.info
+}
+
+@test "relative paths of two packages stay apart, or draw a warning" {
+    mkdir a b && touch {a,b}/lib.sh
+    job_file <<'EOF'
+jobs:
+  beside:
+    units: [a, b]
+    run: hit 1 | sed "s,$PWD/,," >"$1/lcov.info"
+    coverage: {from: '*/lcov.info'}
+  apart:
+    run: hit 1 | sed "s,$PWD/,," >"$FARM_OUT/coverage"
+    coverage: true
+EOF
+    exits 0 farm run
+    exits 0 farm coverage last --job beside --json
+    assert_json '[(.tools.lcov.files | keys), .warnings]' '[["a/lib.sh","b/lib.sh"],[]]'
+    exits 0 farm coverage last --job apart --json
+    assert_json '.warnings' '["relative paths such as lib.sh name no file in the workspace, so files of different folders may be counted as one; have the tool write full paths"]'
+}
+
+@test "a warning about each unit's file is given once, without its folder on the host" {
+    job_file <<'EOF'
+jobs:
+  t:
+    units: [a, b]
+    run: cover 1; sed -i s/2,0/2,-1/ "$FARM_OUT"/coverage/*; mv "$FARM_OUT"/coverage/{*,t}.info
+    shell: bash -c
+    coverage: true
+EOF
+    exits 0 farm run
+    exits 0 farm coverage last --json
+    assert_json .warnings '["t.info: it has counts below zero, which were read as 0"]'
 }
 
 @test "shards that measured different revisions are a problem" {

@@ -84,6 +84,17 @@ static const MergeCase inference_cases[] = {
      "lcov /opt/x 1=1\n"
      "lcov a 1=1\n"
      "warning paths that match no file*"},
+    {"relative paths start where they name files, above their input",
+     "put tree/x/src/a tree/y/src/a tree/b; lcov tree/x/cov/in src/a ../b; lcov tree/y/in src/a",
+     "tree",
+     "lcov b 1=1\n"
+     "lcov x/src/a 1=1\n"
+     "lcov y/src/a 1=1\n"
+     "warning tree/x/cov/in: its relative paths were taken to start in x, *\n"
+     "warning tree/y/in: * in y, *"},
+    {"unless the root fits as well", "put tree/a tree/x/a; lcov tree/x/in a", "tree", "lcov a 1=1"},
+    {"or that folder is a root", "put tree/1/a tree/2/a; lcov tree/1/in a; lcov tree/2/in a",
+     "--root tree/1 --root tree/2 tree", "lcov a 1=2"},
     {"a match by chance is an error", "put tree/run; lcov in /p/t/run /p/a /p/b", "in",
      "error: in: only 1 of its 3 paths match *--root /p/t if that is right"},
 };
@@ -99,6 +110,13 @@ static const MergeCase no_tree_cases[] = {
      "error: * with --root /p --root /q"},
     {"both readings are offered where both fit", "lcov 1 /p/x/a /p/b; lcov 2 /p/y/a /p/b", "1 2",
      "error: * with --root /p/x --root /p/y; if they are two files, with --root /p"},
+    {"another tool's merge may hold several checkouts",
+     "lcov in /h/p/lib/a /h/p/lib/b /w/1/p/lib/a /w/2/p/lib/b", "in",
+     "error: * with --root /h --root /w/1 --root /w/2"},
+    {"one checkout may have like folders", "lcov in /p/x/src/a /p/y/src/a", "in",
+     "lcov /p/x/src/a 1=1\n"
+     "lcov /p/y/src/a 1=1\n"
+     "warning paths that match no file here stay absolute*"},
     {"one checkout may be inside the other", "lcov 1 /w/p/a; lcov 2 /w/2/p/a /w/2/p/b", "1 2",
      "error: * with --root /w/2/p --root /w/p"},
     {"one path may be relative", "lcov 1 lib/a; lcov 2 /p/lib/a", "1 2",
