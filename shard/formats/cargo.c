@@ -11,6 +11,7 @@
 #define BLOCK_PREFIX "---- "
 #define BLOCK_SUFFIX " stdout ----"
 #define DOC_LINE_MARK " (line "
+#define UNIT_PREFIX "        Unit "
 
 typedef enum {
     BETWEEN_BINARIES,
@@ -42,6 +43,7 @@ typedef struct {
 
     Section section;
     char *label; /* of the binary, or empty if cargo did not name it */
+    char *unit;  /* that a runner gave for the binary, or NULL */
     Binary binary;
     GPtrArray *failures;         /* FarmDraft, waiting for their output */
     GHashTable *failure_by_name; /* borrows from `failures` */
@@ -74,7 +76,7 @@ static void emit(Reader *reader, FarmDraft *draft)
     if (line && g_str_has_suffix(draft->name->str, " -"))
         g_string_truncate(draft->name, draft->name->len - strlen(" -"));
 
-    farm_draft_add_origin(draft, draft->name->str);
+    farm_draft_add_origin(draft, reader->unit ? reader->unit : draft->name->str);
     if (*reader->label)
         g_string_prepend(g_string_prepend_c(draft->name, ' '), reader->label);
     farm_reading_emit(&reader->reading, draft);
@@ -182,6 +184,7 @@ static bool read_header(Reader *reader, const char *text)
     abandon_binary(reader);
     /* A package's library and its program have one name. */
     g_autofree char *name = g_match_info_fetch(match, 1);
+    g_clear_pointer(&reader->unit, g_free);
     g_free(reader->label);
     reader->label = g_strconcat(strstr(text, "unittests src/main.rs") ? "bin/" : "", name, NULL);
     return true;
@@ -341,6 +344,10 @@ static void read_between_binaries(Reader *reader, const char *text)
 {
     if (read_header(reader, text) || read_start(reader, text))
         return;
+    if (g_str_has_prefix(text, UNIT_PREFIX)) {
+        g_free(reader->unit);
+        reader->unit = g_strdup(text + strlen(UNIT_PREFIX));
+    }
     Tally summary;
     if (parse_summary(reader, text, &summary))
         farm_reading_incomplete(&reader->reading, "a summary has no 'running N tests': %s", text);
@@ -424,6 +431,7 @@ static Farm__Result__Flaw close_reader(void *state, char **detail)
     g_hash_table_unref(reader->failure_by_name);
     g_ptr_array_unref(reader->failures);
     g_free(reader->label);
+    g_free(reader->unit);
     g_free(reader->cargo_error);
     return farm_reading_end(&reader->reading, detail);
 }

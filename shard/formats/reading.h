@@ -10,6 +10,7 @@ extern const FarmFormat farm_junit_format;
 extern const FarmFormat farm_cargo_format;
 extern const FarmFormat farm_say_hi_format;
 extern const FarmFormat farm_desk_format;
+extern const FarmFormat farm_go_format;
 
 enum {
     /* How many cases a reader may keep back while it waits to learn more about them. */

@@ -9,6 +9,12 @@
 #define BATS(file) SUITE(file, CASE(file, "one"))
 #define ALL(suites) "<testsuites>" suites "</testsuites>"
 #define LINE(name) "RESULT " name " PASS\n"
+#define BINARY(name) "     Running tests/a.rs (target/debug/deps/" name "-0123456789abcdef)\n"
+#define ONE_TEST(name)                                                                             \
+    "running 1 test\ntest " name                                                                   \
+    " ... ok\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\n"
+#define GO_PASS(package, test)                                                                     \
+    "{\"Action\":\"pass\",\"Package\":\"" package "\",\"Test\":\"" test "\"}\n"
 
 /* The rows named after a runner have the names that it writes. */
 /* clang-format off */
@@ -48,6 +54,10 @@ static const struct row {
     {"cargo", {"tax", "cart"}, "cargo",
      "     Running unittests src/lib.rs (target/debug/deps/shop-0123456789abcdef)\n"
      "running 1 test\ntest cart::adds ... ok\n", "2"},
+    {"cargo with a runner that names the unit", {"shop/shop", "shop/api"}, "cargo",
+     BINARY("shop") "        Unit shop/shop\n" ONE_TEST("api::adds") BINARY("x") ONE_TEST("y"), "10"},
+    {"go", {"x.org/shop", "x.org/shop/cart"}, "go",
+     GO_PASS("x.org/shop/cart", "TestA") GO_PASS("x.org/shop", "TestA/cart"), "21"},
 };
 /* clang-format on */
 
