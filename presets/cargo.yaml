@@ -1,7 +1,7 @@
 x-about: Rust tests, a unit for each test binary and for each crate's doc-tests
-x-detect: grep -qsE '^\[(package|workspace)|^...\[(package|workspace)' Cargo.toml ./*/Cargo.toml
+x-detect: grep -qsE '^[^#]*\[(package|workspace)' Cargo.toml ./*/Cargo.toml
 x-init: |
-  first=$(awk '/^[A-Za-z][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
+  first=$(awk '/^[^\t#][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
     /^\t[^#]*cargo test/ {if (needs ~ /^[A-Za-z0-9_.\/ -]+$/) print needs; exit}' Makefile 2>/dev/null)
   set -- ./*/Cargo.toml
   if [ -f Cargo.toml ] || [ ! -f "$1" ]; then set -- ./Cargo.toml; fi
@@ -49,7 +49,7 @@ jobs:
         file=${1##*/}
         unit=$CARGO_PKG_NAME/${file%-*}
       else
-        [ -z "$GATE_UNITS" ] || case " $* " in *" --test "*) ;; *) GATE_UNITS= ;; esac
+        case " $* " in *" --test "*) ;; *) GATE_UNITS= ;; esac
         set -- "$GATE_RUSTDOC" "$@"
         unit=$CARGO_PKG_NAME/doc-tests
       fi
@@ -66,7 +66,7 @@ jobs:
           echo "$unit"
         elif [ $status = 0 ] && has '^0 tests, 0 '; then
           :
-        elif [ -n "$file" ] && grep -qE 'harness *= *false' "$CARGO_MANIFEST_DIR/Cargo.toml"; then
+        elif [ "$1" != "$RUSTDOC" ] && grep -qE 'harness *= *false' "$CARGO_MANIFEST_DIR/Cargo.toml"; then
           echo "{\"name\": \"$unit\", \"env\": {\"GATE_OWN_HARNESS\": 1}}"
         else
           printf '%s\n' "$tests" "cannot list the tests of $unit" >&2
@@ -89,7 +89,7 @@ jobs:
     list: |
       cd "./$CARGO_DIR"
       : >"$FARM_OUT/units"
-      GATE_UNITS=list sh target/farm-test --list >"$FARM_OUT/ungated"
+      GATE_UNITS=list sh target/farm-test --list --format pretty >"$FARM_OUT/ungated"
       if grep -E ': test$|^[0-9]+ tests?, ' "$FARM_OUT/ungated" >&2; then
         echo 'this preset cannot be used where cargo is configured with a runner' >&2
         exit 1

@@ -4,7 +4,7 @@ x-detect: |
     [ -f "$module" ] && find "$(dirname "$module")" -name '*_test.go' | grep -q . && exit
   done
 x-init: |
-  first=$(awk '/^[A-Za-z][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
+  first=$(awk '/^[^\t#][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
     /^\t([^#]*[ @])?go test/ {if (needs ~ /^[A-Za-z0-9_.\/ -]+$/) print needs; exit}' Makefile 2>/dev/null)
   # ./... stops at another module, so each module that has tests gets a job.
   modules=$(find . \( -name '[._]?*' -o -name testdata -o -name vendor -o -name node_modules \) -prune \

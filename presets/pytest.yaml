@@ -1,10 +1,10 @@
 x-about: Python tests, a unit for each file that pytest collects
 x-detect: |
   [ -f pytest.ini ] || [ -f conftest.py ] ||
-    grep -qsE '^\[(tool[.:])?pytest' pyproject.toml pytest.toml setup.cfg tox.ini ||
+    grep -qsE '^[^#]*\[(tool[.:])?pytest[].]' pyproject.toml pytest.toml setup.cfg tox.ini ||
     grep -qsE '^(import pytest|def test_)' test_*.py test/test_*.py tests/test_*.py tests/*/test_*.py
 x-init: |
-  first=$(awk '/^[A-Za-z][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
+  first=$(awk '/^[^\t#][^=]*:/ {sub(/^[^:]*:+[ \t]*/, ""); sub(/[ \t\r]*(#.*)?$/, ""); needs = $0}
     /^\t[^#]*pytest([ \r]|$)/ && !/install/ {if (needs ~ /^[A-Za-z0-9_.\/ -]+$/) print needs; exit}' Makefile 2>/dev/null)
   printf '%s\n' 'pytest:' '  preset: pytest' '  env:'
   if [ -f uv.lock ]; then
