@@ -78,7 +78,7 @@ jobs:
         [ -n "$GATE_OWN_HARNESS" ] || exec "$@"
         # Its exit status is its one case.
         status=$({ { "$@" 2>&1 3>&-; echo $? >&3; } | awk '{print "| " $0}' >&2; } 3>&1)
-        [ "$status" = 0 ] && set -- ok 1 0 || set -- FAILED 0 1
+        if [ "$status" = 0 ]; then set -- ok 1 0; else set -- FAILED 0 1; fi
         printf '%s\n' 'running 1 test' "test main ... $1" \
           "test result: $1. $2 passed; $3 failed; 0 ignored; 0 measured"
         exit "$status"

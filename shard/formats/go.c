@@ -22,6 +22,8 @@ typedef struct {
     Test *self;
     GHashTable *tests; /* by name */
     bool has_last_line;
+    bool has_exited; /* the last event was go's `ok` line */
+    bool is_unbuilt;
 } Package;
 
 typedef struct {
@@ -181,7 +183,7 @@ static void end_package(Reader *reader, Package *package, Farm__Verdict verdict)
 {
     const Test *self = package->self;
     end_open_tests(reader, package, verdict == FARM__VERDICT__FAIL);
-    if (verdict == FARM__VERDICT__FAIL && self->below.fail == 0)
+    if (verdict == FARM__VERDICT__FAIL && self->below.fail == 0 && !package->is_unbuilt)
         emit(reader, package, self, verdict, -1);
     else if (verdict == FARM__VERDICT__NONE)
         farm_reading_incomplete(&reader->reading, "%s has no result", self->name);
@@ -202,8 +204,7 @@ static bool read_unbuilt(Reader *reader, const char *text)
 
 static void read_package_output(Reader *reader, Package *package, const char *text)
 {
-    if (read_unbuilt(reader, text))
-        package->self->printed = FARM__VERDICT__SKIP;
+    package->is_unbuilt |= read_unbuilt(reader, text);
     /* With -cover, a package that has no test files passes with only the line that starts so. */
     package->has_last_line |= g_str_has_suffix(text, "PASS\n") || g_str_equal(text, "FAIL\n") ||
                               (*text == '\t' && strstr(text, "\tcoverage: "));
@@ -236,17 +237,26 @@ static void read_event(Reader *reader, const json_t *event)
     if (!*action || g_str_has_prefix(action, "build-"))
         return;
     Package *package = find_package(reader, text_of(event, "Package"));
-    const json_t *elapsed = json_object_get(event, "Elapsed");
     if (!package) {
         farm_reading_incomplete(&reader->reading, "too many packages have no result");
-    } else if (*test) {
-        read_test_event(reader, package, test, action, text_of(event, "Output"),
+        return;
+    }
+
+    /* If a test exits with status 0, Go gives it the package's `ok`, and then the package's pass.
+     */
+    const char *output = text_of(event, "Output");
+    g_autofree char *ok = g_strconcat("ok  \t", package->self->name, "\t", NULL);
+    bool is_packages = !*test || (package->has_exited && g_str_equal(action, "pass"));
+    package->has_exited = g_str_has_prefix(output, ok);
+
+    const json_t *elapsed = json_object_get(event, "Elapsed");
+    if (!is_packages) {
+        read_test_event(reader, package, test, action, output,
                         json_is_number(elapsed) ? json_number_value(elapsed) : -1);
     } else if (verdict_of(action) == FARM__VERDICT__NONE) {
-        read_package_output(reader, package, text_of(event, "Output"));
+        read_package_output(reader, package, output);
     } else {
-        Farm__Verdict printed = package->self->printed;
-        end_package(reader, package, printed != FARM__VERDICT__NONE ? printed : verdict_of(action));
+        end_package(reader, package, verdict_of(action));
         g_hash_table_remove(reader->packages, package->self->name);
     }
 }

@@ -39,12 +39,13 @@ tests() {
 
 @test "a panic, a timeout and an exit are blamed on their test" {
     tests exits 'func TestA(t *T) { os.Exit(0) }'
+    tests fatal 'func TestA(t *T) { os.Exit(1) }'
     tests hangs 'func TestA(t *T) { t.Parallel() }' 'func TestB(t *T) { time.Sleep(time.Hour) }'
     tests panics 'func TestA(t *T) { panic("out of stock") }'
     farm init
     exits 1 farm run -j1 --json --env 'GO_TEST_ARGS=-timeout 1s'
-    assert_outcomes 'shop/exits: fail, shop/exits TestA=fail' 'shop/hangs: fail, shop/hangs TestB=fail' \
-        'shop/panics: fail, shop/panics TestA=fail'
+    assert_outcomes 'shop/exits: fail, shop/exits TestA=fail' 'shop/fatal: fail, shop/fatal TestA=fail' \
+        'shop/hangs: fail, shop/hangs TestB=fail' 'shop/panics: fail, shop/panics TestA=fail'
     assert_each_ran_once
     assert_json '[.units[].cases[].message | match("os.Exit|timed out|out of stock").string] | sort' \
         '["os.Exit","out of stock","timed out"]'

@@ -45,6 +45,8 @@ static const ReportRow rows[] = {
     {"a TestMain that exits at once",
      PRINTS("ok  \\tp\\t0.1s") EVENT("p", "pass", ""), "", INCOMPLETE, "p exited before"},
     {"a test that exits", RUN("A") PASSES, "", INCOMPLETE, "p stopped in A"},
+    {"a test that exits and is given the package's pass",
+     RUN("A") SAYS("A", "ok  \\tp\\t0.1s") TEST("pass", "A"), "", INCOMPLETE, "p stopped in A"},
     {"a result line behind other output",
      RUN("A") SAYS("A", "text--- SKIP: A (0.00s)") RUN("B") SAYS("B", "--- PASS: C (0.00s)") FAILS,
      "fail p B: it did not finish\nskip p A: text--- SKIP: A (0.00s)\n", SOUND, NULL},
