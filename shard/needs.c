@@ -233,7 +233,10 @@ static unsigned count_lacks(const Farm__Host *host, const Farm__Recipe *recipe,
     if (!recipe->all_slots && recipe->slots > host->slots)
         add_lack(&lacks, "the %u slots that a shard takes (it has %u)", recipe->slots, host->slots);
     if (*recipe->workdir && !has_text(host->workdirs, host->n_workdirs, recipe->workdir))
-        add_lack(&lacks, "the workdir '%s'", recipe->workdir);
+        add_lack(&lacks,
+                 "the workdir '%s' (put `workdirs: {%s: FOLDER}` in the host's "
+                 "~/.config/desk-agent/config.yaml, and restart its agent)",
+                 recipe->workdir, recipe->workdir);
     for (size_t i = 0; i < recipe->n_secrets; i++)
         if (!has_text(host->secrets, host->n_secrets, recipe->secrets[i]))
             add_lack(&lacks, "the secret %s", recipe->secrets[i]);

@@ -263,6 +263,22 @@ static bool read_revision(FarmDraft *draft, const FarmYaml *node, GError **error
     return store_text(node, &draft->recipe->revision, error);
 }
 
+/* Its row comes after those of the commands. */
+static bool read_prelude(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return false;
+    Farm__Recipe *recipe = draft->recipe;
+    char **commands[] = {&recipe->run, &recipe->setup, &recipe->teardown, &recipe->list,
+                         &recipe->revision};
+    for (size_t i = 0; *node->text && i < G_N_ELEMENTS(commands); i++) {
+        g_autofree char *joined = g_strconcat(node->text, "\n", *commands[i], NULL);
+        if (**commands[i])
+            farm_message_set_text(commands[i], joined);
+    }
+    return true;
+}
+
 static bool read_weights(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
@@ -337,6 +353,7 @@ const FarmSetting farm_settings[] = {
     {"secrets", farm_demand_secrets, FARM_EXPAND_TEXT, 0},
     {"workdir", farm_demand_workdir, FARM_EXPAND_TEXT, 0},
     {"revision", read_revision, FARM_EXPAND_NOTHING, 0},
+    {"prelude", read_prelude, FARM_EXPAND_NOTHING, 0},
     {"keep", farm_demand_keep, FARM_EXPAND_TEXT, 0},
     {"image", read_image, FARM_EXPAND_TEXT, 0},
     {"isolate", read_isolate, FARM_EXPAND_TEXT, 0},

@@ -108,8 +108,11 @@ Farm__Verdict farm_verdict_of_task(const Farm__Recipe *recipe, Farm__Task__Kind 
     if (rule && (kind == FARM__TASK__KIND__UNIT ||
                  (kind == FARM__TASK__KIND__SETUP && rule->verdict == FARM__VERDICT__BUSY))) {
         g_autofree char *code = farm_exit_code_text(result->code);
-        return because(rule->verdict, reason, "exit code %s means %s", code,
-                       farm_verdict_name(rule->verdict));
+        bool has_cause =
+            rule->verdict == FARM__VERDICT__ERROR && result->flaw == FARM__RESULT__FLAW__INCOMPLETE;
+        return because(rule->verdict, reason, "exit code %s means %s%s%s", code,
+                       farm_verdict_name(rule->verdict), has_cause ? ": " : "",
+                       has_cause ? result->flaw_detail : "");
     }
     if (kind == FARM__TASK__KIND__UNIT)
         return judge_report(recipe, result, reason);

@@ -5,8 +5,16 @@
 static const FarmFormat exit_format = {.name = "exit", .source = FARM_SOURCE_EXIT_CODE};
 
 static const FarmFormat *const formats[] = {
-    &exit_format,       &farm_result_lines_format, &farm_tap_format,    &farm_junit_format,
-    &farm_cargo_format, &farm_go_format,           &farm_say_hi_format, &farm_desk_format,
+    &exit_format,
+    &farm_result_lines_format,
+    &farm_tap_format,
+    &farm_junit_format,
+    &farm_cargo_format,
+    &farm_go_format,
+    &farm_say_hi_format,
+    &farm_desk_format,
+    &farm_shani_steps_format,
+    &farm_shani_slot_test_format,
 };
 
 const FarmFormat *farm_format_find(const char *name)

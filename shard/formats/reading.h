@@ -11,6 +11,8 @@ extern const FarmFormat farm_cargo_format;
 extern const FarmFormat farm_say_hi_format;
 extern const FarmFormat farm_desk_format;
 extern const FarmFormat farm_go_format;
+extern const FarmFormat farm_shani_steps_format;
+extern const FarmFormat farm_shani_slot_test_format;
 
 enum {
     /* How many cases a reader may keep back while it waits to learn more about them. */

@@ -30,6 +30,8 @@ static const struct task_row {
     {"a code whose low byte is 0 fails", "fail", "exited with code 2147483392", EXITS(0x7FFFFF00)},
     {"exit_codes can skip", "skip", "exit code 77 means skip", EXITS(77), .cases.fail = 1},
     {"exit_codes can give an error", "error", "exit code 2 means error", EXITS(2)},
+    {"which the report may explain", "error", "exit code 2 means error: FLAW", EXITS(2),
+     FLAW(INCOMPLETE)},
     {"exit_codes can pass", "pass", "exit code 5 means pass", EXITS(5), FLAW(INCOMPLETE)},
     {"exit_codes can say that a pass was cached", "pass", "cached, not run again", EXITS(80)},
     {"a timeout is never cached", "fail", "timed out after DETAIL", ENDING(TIMED_OUT), .code = 80},
