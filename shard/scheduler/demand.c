@@ -227,10 +227,10 @@ static void review_run(FarmScheduler *scheduler, Run *run)
             if (lane->n_wanted == 0)
                 lane->moved_at_ms = scheduler->now.ms;
             lane->n_wanted = 0;
-            farm_sched_review_patience(scheduler, lane);
             if (farm_sched_lane_has_work(lane) && !farm_sched_awaited_cell(cell) &&
                 !farm_sched_is_stopping(run))
                 review_lane(scheduler, lane);
+            farm_sched_review_patience(scheduler, lane);
         }
     }
 }

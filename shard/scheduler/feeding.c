@@ -76,7 +76,6 @@ static void take_from(FarmScheduler *scheduler, Shard *shard, Lane *lane)
 {
     Unit *first = lane->queue.head->data;
     lane->moved_at_ms = scheduler->now.ms;
-    lane->patient_until_ms = 0;
     if (first->group) {
         farm_sched_hold(scheduler, first);
         shard->group = first->group;

@@ -67,6 +67,7 @@ void farm_sched_drop_claims(Host *host, const Run *run)
 
 static void open_shard(FarmScheduler *scheduler, Lane *lane, Host *host)
 {
+    farm_sched_renew_patience(scheduler, lane, host);
     lane->n_wanted--;
     lane->moved_at_ms = scheduler->now.ms;
     farm_sched_open_shard(scheduler, lane->cell, host);

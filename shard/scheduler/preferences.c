@@ -3,18 +3,9 @@
 #include "shard/scheduler/state.h"
 
 enum {
-    /* Room may come to nothing, so a lane that gives out no unit for this long takes any host. */
+    /* Room may come to nothing, so a lane that has wanted a shard this long takes any host. */
     PATIENCE_MS = 30 * 1000,
 };
-
-void farm_sched_review_patience(const FarmScheduler *scheduler, Lane *lane)
-{
-    if (lane->prefers->len == 0 || !farm_sched_lane_has_work(lane) ||
-        farm_sched_awaited_cell(lane->cell))
-        lane->patient_until_ms = 0;
-    else if (!lane->patient_until_ms)
-        lane->patient_until_ms = scheduler->now.ms + PATIENCE_MS;
-}
 
 static bool hopes_for_better(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
@@ -66,9 +57,7 @@ static guint count_takers(const FarmScheduler *scheduler, const Lane *lane, cons
 
 bool farm_sched_opens_elsewhere(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    return hopes_for_better(scheduler, lane, host) &&
-           (count_openings(scheduler, lane, host) > 0 ||
-            count_takers(scheduler, lane, host) >= MAX(lane->queue.length, 1));
+    return hopes_for_better(scheduler, lane, host) && count_openings(scheduler, lane, host) > 0;
 }
 
 bool farm_sched_runs_elsewhere(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
@@ -79,4 +68,29 @@ bool farm_sched_runs_elsewhere(const FarmScheduler *scheduler, const Lane *lane,
     if (farm_sched_setup_us(lane->cell) < (int64_t)PATIENCE_MS * US_PER_MS)
         n_places += count_openings(scheduler, lane, host);
     return n_places >= lane->queue.length;
+}
+
+static bool is_setting_up(const Cell *cell)
+{
+    FARM_EACH (Shard, shard, &cell->shards)
+        if (shard->setup)
+            return true;
+    return false;
+}
+
+void farm_sched_review_patience(const FarmScheduler *scheduler, Lane *lane)
+{
+    if (lane->prefers->len == 0)
+        return;
+    if (lane->n_wanted > 0 && !lane->patient_until_ms)
+        lane->patient_until_ms = scheduler->now.ms + PATIENCE_MS;
+    /* A shard that opened because it had run out must still get its unit. */
+    else if (lane->n_wanted == 0 && !is_setting_up(lane->cell))
+        lane->patient_until_ms = 0;
+}
+
+void farm_sched_renew_patience(const FarmScheduler *scheduler, Lane *lane, const Host *host)
+{
+    if (lane->patient_until_ms && count_openings(scheduler, lane, host) == 0)
+        lane->patient_until_ms = 0;
 }

@@ -69,7 +69,7 @@ typedef struct {
     uint32_t n_claims;
     int64_t unfit_until_ms;   /* 0 while some host fits */
     int64_t moved_at_ms;      /* when it last got a shard, gave out a unit, or wanted nothing */
-    int64_t patient_until_ms; /* for the hosts that it prefers; 0 while nothing waits */
+    int64_t patient_until_ms; /* for the hosts that it prefers; 0 while it wants no shard */
     char *explanation;
     int64_t explained_at_ms;
 } Lane;
@@ -381,6 +381,8 @@ bool farm_sched_prefers_waiting(const FarmScheduler *scheduler, const Lane *lane
 
 /* preferences.c */
 void farm_sched_review_patience(const FarmScheduler *scheduler, Lane *lane);
+/* As a shard of the lane opens on the host. */
+void farm_sched_renew_patience(const FarmScheduler *scheduler, Lane *lane, const Host *host);
 /* Whether the lane's next shard should open on a host that it prefers to this one. */
 bool farm_sched_opens_elsewhere(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
 /* Whether such hosts are about to take all of its units. */

@@ -88,6 +88,7 @@ static SimTask *open_task(Sim *sim, const Farm__Task *record)
     if (task->unit) {
         sim_check(sim, !task->unit->has_open_task, "%s is given out twice", task->unit->unit->name);
         task->unit->has_open_task = true;
+        task->unit->is_replayed = task->is_replay;
     }
     return task;
 }

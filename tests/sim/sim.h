@@ -100,7 +100,7 @@ typedef struct {
     Farm__UnitState *record; /* as last committed */
     Farm__Verdict last_attempt;
     unsigned n_failures, n_losses;
-    bool has_open_task, had_fault, lost_group_guest;
+    bool has_open_task, is_replayed, had_fault, lost_group_guest;
     uint64_t last_shard;
 } SimUnit;
 

@@ -134,7 +134,9 @@ void sim_truth_of_unit(Sim *sim, const SimUnit *unit)
     sim_check(sim, is_rightful(unit, unit->record->verdict),
               "%s ends as %s, which its attempts do not bear out", name,
               farm_verdict_name(unit->record->verdict));
-    sim_check(sim, !unit->has_open_task, "%s ends while it is given out", name);
+    /* Its group may start over in the very turn that gives it its verdict. */
+    sim_check(sim, !unit->has_open_task || unit->is_replayed, "%s ends while it is given out",
+              name);
     sim_check(sim,
               unit->n_failures <= unit->cell->recipe->retries + 1 && unit->n_losses <= MAX_LOSSES,
               "%s was tried too often", name);

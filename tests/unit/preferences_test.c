@@ -131,21 +131,70 @@ static void test_a_unit_that_was_busy_takes_any_host(void **state)
     assert_host(unit, "h1");
 }
 
-static void test_room_that_comes_to_nothing_is_given_up(void **state)
+static void add_room_that_comes_to_nothing(Sim *sim)
 {
-    Sim *sim = *state;
     add_cold_and_warm(sim, 2);
     /* Its one free slot is held for a shard that needs both. */
     with_units(add_job(sim, (SimCellSpec){.needs = "warm=a"}), 1, 10 * MINUTE);
     SimCell *wide = with_units(
         add_job_at(sim, SECOND / 2, (SimCellSpec){.needs = "warm=a", .slots = 2}), 1, SECOND);
     wide->run->submission->priority = 1;
-    SimCell *cell = add_fussy_job(sim, (SimCellSpec){0}, 1, SECOND);
+}
+
+static void test_room_that_comes_to_nothing_is_given_up(void **state)
+{
+    Sim *sim = *state;
+    add_room_that_comes_to_nothing(sim);
+    SimCell *cell = add_fussy_job(sim, (SimCellSpec){.setup.ms = SECOND}, 1, SECOND);
     assert_true(sim_run_until(sim, 10 * SECOND));
     assert_waits(sim, unit_at(cell, 0), "waits for a host that it prefers");
     assert_true(sim_finish(sim));
     assert_host(unit_at(cell, 0), "h1");
-    assert_in_range(cell->run->makespan_ms, 30 * SECOND, 32 * SECOND);
+    assert_in_range(cell->run->makespan_ms, 32 * SECOND, 33 * SECOND);
+}
+
+static void test_nor_does_it_keep_a_late_host_idle(void **state)
+{
+    Sim *sim = *state;
+    add_room_that_comes_to_nothing(sim);
+    sim_add_host(sim, (SimHostSpec){.joins_at_ms = MINUTE});
+    SimCell *cell = add_fussy_job(sim, (SimCellSpec){0}, 100, 5 * SECOND);
+    assert_true(sim_finish(sim));
+    assert_in_range(count_on(cell, "h3"), 12, 20);
+}
+
+static void test_the_host_that_lists_starts_on_what_is_too_much_for_it(void **state)
+{
+    Sim *sim = *state;
+    add_cold_and_warm(sim, 1);
+    SimCell *cell =
+        add_fussy_job(sim, (SimCellSpec){.listed = true, .setup.ms = 10 * SECOND}, 2, MINUTE);
+    assert_true(sim_finish(sim));
+    assert_int_equal(count_on(cell, "h2"), 1);
+    assert_int_equal(cell->setup.n_started, 2);
+}
+
+static void test_a_preference_outlasts_a_long_first_setup(void **state)
+{
+    Sim *sim = *state;
+    add_cold_and_warm(sim, 3);
+    SimCellSpec spec = {.prefers = "warm=a", .listed = true, .setup.ms = MINUTE};
+    SimCell *cell = with_units(add_job_at(sim, SECOND, spec), 3, 20 * MINUTE);
+    assert_true(sim_finish(sim));
+    assert_int_equal(count_on(cell, "h2"), 3);
+}
+
+static void test_a_slot_without_memory_is_no_room(void **state)
+{
+    Sim *sim = *state;
+    SimImage image = {.name = "a"};
+    sim_add_host(sim, (SimHostSpec){.memory_mib = 1024, .warm = &image});
+    sim_add_host(sim,
+                 (SimHostSpec){.memory_mib = 1024, .warm = &image, .slots = 2, .labels = "warm=a"});
+    with_units(add_job(sim, (SimCellSpec){.image = image, .needs = "warm=a"}), 1, MINUTE);
+    SimCell *cell = add_fussy_job(sim, (SimCellSpec){.image = image}, 1, SECOND);
+    assert_true(sim_finish(sim));
+    assert_in_range(cell->run->makespan_ms, SECOND, 5 * SECOND);
 }
 
 static void test_a_host_that_loses_a_label_ends_its_unit_and_takes_no_more(void **state)
@@ -203,6 +252,10 @@ int main(void)
         story(test_a_long_setup_is_not_paid_again_for_a_preference),
         story(test_a_unit_that_was_busy_takes_any_host),
         story(test_room_that_comes_to_nothing_is_given_up),
+        story(test_nor_does_it_keep_a_late_host_idle),
+        story(test_the_host_that_lists_starts_on_what_is_too_much_for_it),
+        story(test_a_preference_outlasts_a_long_first_setup),
+        story(test_a_slot_without_memory_is_no_room),
         story(test_a_host_that_loses_a_label_ends_its_unit_and_takes_no_more),
         story(test_a_host_that_loses_a_label_in_setup_does_not_list),
         story(test_a_change_outlasts_a_broken_link_and_a_restart),
