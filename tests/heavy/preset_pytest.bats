@@ -32,8 +32,10 @@ setup() {
     assert_each_ran_once
     assert_contains "$output" 'tests.test_cart.test_id[two words]'
 
-    exits 0 farm run -j1 --json --only 'more/*' --only '*optional*' --env "PYTEST_ARGS=-k 'not odd'"
-    assert_units .verdict 'more/tests/test_cart.py: pass' 'tests/test_optional.py: skip'
+    # pytest always collects a file that is on its command line.
+    exits 0 farm run -j1 --json --only 'more/*' \
+        --env "PYTEST_ARGS=-c pyproject.toml tests/test_cart.py 'more/tests'"
+    assert_units .verdict 'more/tests/test_cart.py: pass'
 }
 
 @test "a file that ends early or cannot be imported is an error, and hides no other" {

@@ -25,8 +25,9 @@ static const ReportRow rows[] = {
      "fail q A\nfail p A: a\nskip p B: b\n", SOUND, NULL},
     {"subtests stand for their parent",
      RUN("A") WHOLE("pass", "A/x") WHOLE("fail", "A/y/z") TEST("fail", "A")
-     RUN("B") WHOLE("skip", "B/x") TEST("pass", "B") FAILS,
-     "pass p A/x\nfail p A/y/z\nskip p B/x\n", SOUND, NULL},
+     RUN("B") WHOLE("skip", "B/x") TEST("pass", "B")
+     RUN("C") WHOLE("skip", "C/x") TEST("skip", "C") FAILS,
+     "pass p A/x\nfail p A/y/z\nskip p B/x\nskip p C/x\n", SOUND, NULL},
     {"a parent that says more is a case",
      RUN("A") WHOLE("pass", "A/x") TEST("fail", "A") RUN("B") WHOLE("pass", "B/x") TEST("skip", "B")
      RUN("C") WHOLE("fail", "C/x") SAYS("C", "panic: no") TEST("fail", "C") FAILS,
