@@ -53,8 +53,6 @@ jobs:
       esac
       nix --version
       [ -e .git ] || exit 0
-      # The copied files have new times, which would make a clean tree look dirty.
-      git update-index -q --refresh || true
       # A flake within the flake, such as a partition of flake-parts, must be in the store.
       git -c core.quotePath=false ls-files --recurse-submodules '*/flake.lock' |
         while IFS= read -r lock; do

@@ -24,7 +24,7 @@ END
 
 @test "each test runs once by its exact name, and gets ctest's verdict" {
     project <<'END'
-foreach(name "a" "a.c" "abc" "c++ (x|y)[0]$" "-^é\\?*" "{\"q\"")
+foreach(name "a" "a.c" "a.cd" "abc" "c++ (x|y)[0]$" "-^é\\?*" "{\"q\"")
   check("${name}" "echo >>$GATES/ran")
 endforeach()
 check(disabled false DISABLED 1)
@@ -106,4 +106,25 @@ END
     echo 'add_custom_target(program ALL false)' >>CMakeLists.txt
     exits 2 farm run -j1
     assert_contains "$output" "setup failed"
+}
+
+@test "shards with different tests are a problem" {
+    project <<'END'
+check(a "gate a")
+check(b "gate b")
+check(c true)
+file(APPEND "$ENV{GATES}/configured" x)
+file(READ "$ENV{GATES}/configured" times)
+if(times STREQUAL xx)
+  check(only-here false)
+endif()
+END
+    farm init
+    echo '    batch: 1' >>farm.yaml
+    start run farm run -j2
+    reached a && reached b
+    open_gate a && open_gate b
+    finish run
+    assert_equal "$status" 2
+    assert_contains "$output" "different revisions"
 }
