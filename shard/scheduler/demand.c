@@ -149,7 +149,7 @@ static int64_t want_costly_shards(const FarmScheduler *scheduler, const Lane *la
 {
     const Cell *cell = lane->cell;
     int64_t setup_us = farm_sched_setup_us(cell) + farm_sched_least_cold_us(scheduler, lane);
-    int64_t least_work_us = setup_us / FARM_SETUP_PER_LEAST_WORK;
+    int64_t least_work_us = MAX(setup_us / FARM_SETUP_PER_LEAST_WORK, 1);
     int64_t end_us = setup_us + MAX(least_work_us, farm_sched_queued_us(lane, 0));
     if (!cell->recipe->is_prerequisite)
         end_us = MAX(end_us, cell->run->floor_us);
