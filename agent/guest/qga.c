@@ -29,7 +29,9 @@ enum {
 void farm_qga_rest(const FarmGuest *guest, int64_t since_ms)
 {
     int64_t longest_ms = MAX(guest->system->longest_poll_ms, LONGEST_POLL_MS);
-    int64_t us = MAX((farm_now_ms() - since_ms) * 1000 / 16, guest->answer_us * RESTS_PER_ANSWER);
+    /* A clone's first answers are slow, and say little about its next. */
+    int64_t spared_us = MIN(guest->answer_us * RESTS_PER_ANSWER, longest_ms * 1000 / 6);
+    int64_t us = MAX((farm_now_ms() - since_ms) * 1000 / 16, spared_us);
     g_usleep(CLAMP(us, SHORTEST_POLL_MS * 1000L, longest_ms * 1000));
 }
 
