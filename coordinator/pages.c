@@ -173,11 +173,18 @@ static void answer_follower(FarmDaemon *daemon, const Follower *follower)
     farm_daemon_reply(daemon, &follower->caller, FARM_REPLY(PROGRESS, progress, progress));
 }
 
+/* The last verdict has no others to wait for, and a VM's teardown may keep the run open. */
+static bool has_final_news(const FarmDaemon *daemon, const Follower *follower)
+{
+    const Farm__Run *run = farm_scheduler_find_run(daemon->scheduler, follower->run);
+    return !run ||
+           (follower->after < run->n_units && farm_counts_total(run->counts) == run->n_units);
+}
+
 void farm_daemon_answer_followers(FarmDaemon *daemon)
 {
     FARM_EACH (Follower, follower, &daemon->followers) {
-        if (follower->due_ms > farm_now_ms() &&
-            farm_scheduler_has_run(daemon->scheduler, follower->run))
+        if (follower->due_ms > farm_now_ms() && !has_final_news(daemon, follower))
             continue;
         answer_follower(daemon, follower);
         g_queue_delete_link(&daemon->followers, follower_link);

@@ -111,7 +111,8 @@ bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool dr
 void farm_scheduler_finish_turn(FarmScheduler *scheduler);
 
 /* Queries. */
-bool farm_scheduler_has_run(const FarmScheduler *scheduler, uint64_t number);
+/* NULL unless the run is open. */
+const Farm__Run *farm_scheduler_find_run(const FarmScheduler *scheduler, uint64_t number);
 /* Whether the Hello is from an agent whose place another has taken. */
 bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *host_id,
                                  const Farm__Hello *hello);

@@ -95,7 +95,8 @@ void farm_scheduler_describe(const FarmScheduler *scheduler, uint64_t number,
     }
 }
 
-bool farm_scheduler_has_run(const FarmScheduler *scheduler, uint64_t number)
+const Farm__Run *farm_scheduler_find_run(const FarmScheduler *scheduler, uint64_t number)
 {
-    return farm_sched_find_run(scheduler, number) != NULL;
+    const Run *run = farm_sched_find_run(scheduler, number);
+    return run ? run->record : NULL;
 }
