@@ -42,6 +42,7 @@ jobs:
       done | sed '/^{/ { s/[\\"]/\\&/g; s/.*/{"name": "&"}/; }'
 
     run: |
+      [ $# = 1 ] || { echo 'this preset runs one unit at a time, so `batch` only slows it' && exit 2; }
       # bats looks for setup_suite.bash only beside the file; `bats -r` would use one further up.
       set -- "./$1"
       folder=${1%/*}

@@ -69,6 +69,7 @@ jobs:
 
     # nix exits 1 for a failed check and for its own troubles alike, so its log has to tell.
     run: |
+      [ $# = 1 ] || { echo 'this preset runs one unit at a time, so `batch` only slows it' && exit 2; }
       log=$FARM_OUT/log
       trap 'rm -f "$log" "$log.status"' EXIT
       said() { grep -qE "$1" "$log"; }

@@ -63,3 +63,11 @@ test/syntax.bats=error test/twice.bats=error {b}.bats=pass"
     run timeout 120 farm run --env BATS_NO_FAIL_FOCUS_RUN=1 3>&-
     [[ $status:$output == 2:*bats:focus* || $status:$output == 1:*"1 of 2 cases failed"* ]]
 }
+
+@test "a job that asks for batches still runs every file" {
+    suite a.bats true true true
+    suite b.bats false
+    job_file <<<'jobs: {bats: {preset: bats, batch: 10}}'
+    exits 1 farm run --json -j1
+    assert_verdicts "a.bats=pass b.bats=fail"
+}

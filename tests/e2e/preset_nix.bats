@@ -88,3 +88,10 @@ END
     printf '%s\n' 'devShells.x86_64-linux = {};' '# checks = {};' 'health-checks = 1;' >flake.nix
     refused "no tests that farm knows" farm init
 }
+
+@test "a job that asks for batches still builds every check" {
+    flake 'checks.x86_64-linux = {};' <<<'{"checks": {"x86_64-linux": {"a": "passes", "b": "fails"}}}'
+    echo '    batch: 10' >>farm.yaml
+    exits 1 farm run --json -j1
+    assert_verdicts "a=pass b=fail"
+}
