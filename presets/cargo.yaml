@@ -65,7 +65,7 @@ jobs:
         if [ $status = 0 ] && has ': test$|^0 tests, [1-9]'; then
           echo "$unit"
         elif [ $status = 0 ] && has '^0 tests, 0 '; then
-          :
+          if [ "$1" != "$RUSTDOC" ] && "$1" --list | grep -q ': test$'; then : >"$FARM_OUT/filtered"; fi
         elif [ "$1" != "$RUSTDOC" ] && grep -qE 'harness *= *false' "$CARGO_MANIFEST_DIR/Cargo.toml"; then
           echo "{\"name\": \"$unit\", \"env\": {\"GATE_OWN_HARNESS\": 1}}"
         else
@@ -94,6 +94,8 @@ jobs:
         echo 'this preset cannot be used where cargo is configured with a runner' >&2
         exit 1
       fi
+      # A harness of its own may ignore a filter, and would pass for one that matches nothing.
+      if [ -e "$FARM_OUT/filtered" ] && ! grep -qv GATE_OWN_HARNESS "$FARM_OUT/units"; then exit 0; fi
       cat "$FARM_OUT/units"
     run: |
       cd "./$CARGO_DIR"

@@ -52,6 +52,9 @@ package() {
     run farm logs last shop/own --setup
     assert_contains "$output" Finished
     refute_contains "$output" Compiling
+
+    exits 2 farm run -j1 --json --env CARGO_TEST_ARGS=mistyped
+    assert_nothing_listed
 }
 
 @test "a run that could test nothing is an error" {
