@@ -6,6 +6,7 @@ x-init: |
   # Many projects build their tests only when asked.
   options=$(grep -si '^[[:space:]]*option *(' CMakeLists.txt | sed 's/[^(]*( *\([[:alnum:]_]*\).*/\1/' |
     grep -iE '(^|_)(BUILD|ENABLE|WITH)_?(UNIT_?)?TEST(S|ING)?$|^[[:alnum:]]+_TESTS?$' |
+    grep -viE '(^|_)(NO|NOT|DONT|SKIP|OMIT|DISABLE|EXCLUDE|WITHOUT)_' |
     sed 's/.*/-D&=ON/' | paste -sd ' ' -)
   cat <<END
   ctest:

@@ -128,3 +128,15 @@ END
     assert_equal "$status" 2
     assert_contains "$output" "different revisions"
 }
+
+@test "init turns on the options that add tests, and not those that drop them" {
+    project <<'END'
+option(SHOP_BUILD_TESTS "" OFF)
+option(SKIP_TESTS "" OFF)
+option(SHOP_NO_BUILD_TESTS "" OFF)
+option(disable_tests "" OFF)
+option(NOVA_TESTS "" OFF)
+END
+    exits 0 farm init --print
+    assert_contains "$output" '"-DSHOP_BUILD_TESTS=ON -DNOVA_TESTS=ON"'
+}
