@@ -18,6 +18,7 @@ x-init: |
 jobs:
   ctest:
     env:
+      PREPARE: ""
       CMAKE_OPTIONS: ""
       CMAKE_BUILD_OPTIONS: ""
       CTEST_OPTIONS: ""
@@ -28,6 +29,7 @@ jobs:
     exit_codes: {2: error}
 
     setup: |
+      sh -ec "$PREPARE"
       # CMake would remember an option that is no longer given, and tests that are no longer enabled.
       if [ "$(cat farm-build/farm-options 2>/dev/null)" != "$CMAKE_OPTIONS" ]; then rm -rf farm-build; fi
       rm -f farm-build/CTestTestfile.cmake
@@ -35,6 +37,7 @@ jobs:
       printf %s "$CMAKE_OPTIONS" >farm-build/farm-options
       cmake -S . -B farm-build $CMAKE_OPTIONS
       cmake --build farm-build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" $CMAKE_BUILD_OPTIONS
+      : >.farm-built
 
     # One host lists the tests, so a test that only another has would never run.
     revision: |
@@ -89,6 +92,8 @@ jobs:
         }' "$FARM_OUT/tests.json"
 
     run: |
+      # The kept build may be of other sources.
+      [ -e .farm-built ] || { echo 'nothing was built: use PREPARE in place of `setup`' && exit 2; }
       exactly=$(printf '%s\n' "$@" "${CTEST_TIED-}" |
         sed '/^$/d; s/[][\\.*+?^$()|]/\\&/g; s/.*/^&$/' | paste -sd '|' -)
       report=$FARM_OUT/ctest.xml

@@ -140,3 +140,14 @@ END
     exits 0 farm init --print
     assert_contains "$output" '"-DSHOP_BUILD_TESTS=ON -DNOVA_TESTS=ON"'
 }
+
+@test "a job whose own setup builds nothing does not test the kept build" {
+    project <<<'check(a "test -e ../made")'
+    farm init
+    exits 0 farm run -j1 --env 'PREPARE=touch made'
+    touch made
+    project <<<'check(a false)'
+    echo '    setup: echo the database is up' >>farm.yaml
+    exits 2 farm run -j1
+    assert_contains "$(farm logs last a)" "use PREPARE"
+}
