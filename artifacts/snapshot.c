@@ -127,8 +127,8 @@ static bool choose_listed(Choice *choice, const char *base, GPtrArray *listed, G
 static bool fail_git_rule(GError **error, const char *subject, const char *trouble)
 {
     return farm_fail(error, FARM_ERROR_INPUT,
-                     "snapshot has 'git: true', but %s %s; use a plain clone with the job file at "
-                     "its top, or drop 'git: true'",
+                     "the job file or one of its presets asks for a .git, but %s %s; use a plain "
+                     "clone with the job file at its top, or set `snapshot: {git: false}`",
                      subject, trouble);
 }
 

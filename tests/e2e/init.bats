@@ -29,3 +29,10 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     done
     refused "say \`farm preset list\`" farm preset show
 }
+
+@test "a preset that wants a .git says how to do without one" {
+    job_file <<<'jobs: {desk: {preset: desk}, own: {run: "true"}}'
+    refused 'set `snapshot: {git: false}`' farm run own
+    echo 'snapshot: {git: false}' >>farm.yaml
+    exits 0 farm run own
+}
