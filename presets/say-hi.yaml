@@ -28,11 +28,16 @@ x-env: &env
 x-group: &group
   shell: bash -euc
   list: |
-    set -o pipefail
+    set -f
     unset "${!_HI_@}"
-    tests/test_runner.sh --list | while read -r group suite; do
+    suites=$(tests/test_runner.sh --list) ||
+      { echo "Older versions work only in a folder that is called say-hi." >&2 && exit 1; }
+    for group in $GROUP; do
+      [[ $'\n'$suites == *$'\n'"$group "* ]] || { echo "the runner has no group '$group'" >&2 && exit 1; }
+    done
+    while read -r group suite; do
       [[ " $GROUP " != *" $group "* || " $LEAVE_OUT " == *" $suite "* ]] || echo "$suite"
-    done || { echo "Older versions work only in a folder that is called say-hi." >&2 && exit 1; }
+    done <<<"$suites"
   run: |
     unset GITHUB_ACTIONS "${!_HI_@}"
     read -ra settings <<<"$HI_ENV"

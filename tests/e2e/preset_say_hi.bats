@@ -79,3 +79,8 @@ EOF
     assert_json '[.units[] | "\(.job) \(.name)"] | sort' '["docs mixed","lint shellcheck"]'
     assert_contains "$(<farm.yaml)" "GROUP: fast docs lint bench e2e backends"
 }
+
+@test "a group that the runner lacks is not passed over" {
+    exits 2 farm run fast --env 'GROUP=fast e2ee'
+    assert_contains "$output" "the runner has no group 'e2ee'"
+}
