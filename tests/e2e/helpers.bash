@@ -118,7 +118,7 @@ signal() {
 finish() {
     local pid
     pid=$(<"$SCRATCH/$1.pid")
-    wait_until has_ended "$pid"
+    wait_until has_ended "$pid" || return
     status=0
     wait "$pid" 2>/dev/null || status=$?
     rm "$SCRATCH/$1.pid"

@@ -33,6 +33,21 @@ source "$BATS_TEST_DIRNAME/shani.bash"
     assert_equal "$(commands)" "ca suite clean"
 }
 
+@test "two checkouts on one machine take turns" {
+    check_out two
+    echo "locks: {shani-testbed: $SCRATCH/machine}" | tee -a "$SCRATCH/one.yaml" >>"$SCRATCH/two.yaml"
+    start_coordinator
+    start_host one
+    start_host two
+    start submit farm submit suite -p gnome,kde --env SHANIOS_TEST_PAUSE=upgrade
+    reached upgrade
+    wait_until run_has last 'any(.units[].reason // ""; test("lock .shani-testbed"))'
+    assert_equal "$(wc -l <"$GATES/upgrade.reached")" 1
+    open_gate upgrade
+    finish submit
+    assert_equal "$status" 0
+}
+
 @test "init finds the profiles from the harness's checkout too" {
     cd ../shani-testbed
     exits 0 farm init --print
