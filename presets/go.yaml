@@ -10,6 +10,7 @@ x-init: |
   modules=$(find . \( -name '[._]?*' -o -name testdata -o -name vendor -o -name node_modules \) -prune \
     -o -name '*_test.go' -print | sed 's|/[^/]*$||' | sort -u | while IFS= read -r folder; do
       until [ -f "$folder/go.mod" ] || [ "$folder" = . ]; do folder=${folder%/*}; done
+      git -c core.fsmonitor=false check-ignore -q "$folder/go.mod" 2>/dev/null && continue
       [ ! -f "$folder/go.mod" ] || printf '%s\n' "${folder#./}"
     done | LC_ALL=C sort -u)
   printf '%s\n' "${modules:-.}" | while IFS= read -r folder; do

@@ -71,7 +71,9 @@ tests() {
     assert_unchecked "undefined: absent"
 }
 
-@test "each module that has tests gets a job" {
+@test "each module that has tests gets a job, unless git ignores it" {
+    git init -q && write .gitignore fetched
+    tests fetched 'func TestA(t *T) {}' && write fetched/go.mod 'module fetched'
     tests "sub/it's" 'func TestA(t *T) { if _, e := os.Stat("../../made"); e != nil { t.Fail() } }'
     write "sub/it's/go.mod" 'module inner' 'go 1.19'
     write Makefile 'test: made' $'\t@go test ./...' 'made:' $'\ttouch made'
