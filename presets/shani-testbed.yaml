@@ -240,6 +240,7 @@ jobs:
       begin
       take_disk ca
     run: |
+      (($# == 1)) || give_up "gates run one at a time, so batch only slows them"
       read -ra flags <<<"$GATE_FLAGS"
       check gate -p "$profile" --for="$1" "${flags[@]}"
     format: shani-steps

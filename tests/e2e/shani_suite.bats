@@ -108,7 +108,7 @@ source "$BATS_TEST_DIRNAME/shani.bash"
         "boot-blue-console.log gate-plasma-N.json gate-plasma-iso.png gate-plasma.iso.passed"
     exits 2 farm submit gate -p kde --only iso --env SHANIOS_TEST_FAULT=abort:iso:install
     assert_equal "$(artifacts)" ""
-    exits 1 farm submit gate -p kde --only image --env SHANIOS_TEST_FAULT=image:verify-boot
+    exits 1 farm submit gate -p kde --only image --env SHANIOS_TEST_FAULT=fresh:verify-boot
     exits 2 farm submit gate -p kde --only iso --env GATE_FLAGS=--skip=iso --json
     assert_contains "$output" "neither the image nor the ISO passed (skipped: iso)"
 }
@@ -123,4 +123,10 @@ source "$BATS_TEST_DIRNAME/shani.bash"
     open_gate after-ca
     finish person
     assert_equal "$status" 0
+}
+
+@test "a job that asks for batches still runs both gates" {
+    job_file <<<'jobs: {gate: {preset: shani-testbed, batch: 2}}'
+    exits 1 farm run gate -p kde -j1 --json --env SHANIOS_TEST_FAULT=iso:install
+    assert_verdicts "image=pass iso=fail"
 }
