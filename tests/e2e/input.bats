@@ -10,7 +10,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 }
 
 @test "a key that is not built is refused" {
-    job_file <<<'jobs: {t: {run: "true", preset: bats}}'
+    job_file <<<'jobs: {t: {run: "true", quarantine: flaky}}'
     refused "farm.yaml:1:" farm run
 }
 
