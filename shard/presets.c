@@ -57,9 +57,10 @@ const FarmYaml *farm_preset_job(const FarmPreset *preset, const char *asked, con
                                 GError **error)
 {
     const FarmYaml *jobs = farm_yaml_find(preset->root, "jobs");
-    const FarmYaml *job = !asked && jobs->n_items == 1
-                              ? jobs->items[0]
-                              : farm_yaml_find(jobs, asked ? asked : users_job);
+    if (!asked && jobs->n_items == 1)
+        return jobs->items[0];
+    const char *name = asked ? asked : users_job;
+    const FarmYaml *job = farm_yaml_find(jobs, name);
     if (job)
         return job;
     g_autoptr(GString) choices = g_string_new(NULL);
@@ -67,6 +68,6 @@ const FarmYaml *farm_preset_job(const FarmPreset *preset, const char *asked, con
         g_string_append_printf(choices, "%s%s/%s", i ? ", " : "", preset->name,
                                jobs->items[i]->key);
     farm_fail(error, FARM_ERROR_INPUT, "the preset '%s' has no job '%s'; choose from: %s",
-              preset->name, asked ? asked : users_job, choices->str);
+              preset->name, name, choices->str);
     return NULL;
 }
