@@ -19,7 +19,9 @@ if(FARM_WERROR)
   add_compile_options(-Werror)
 endif()
 if(FARM_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # More optimising or debug data doubles the time to build, and finds nothing more.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 include_directories(${CMAKE_SOURCE_DIR})

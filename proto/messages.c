@@ -170,7 +170,7 @@ bool farm_recipe_has_min(const Farm__Recipe *recipe)
 
 const char *farm_host_state_name(Farm__Host__State state)
 {
-    static const char *const names[] = {"lost", "up", "draining"};
+    static const char *const names[] = {"lost", "up", "draining", "unwell"};
     return (size_t)state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
 

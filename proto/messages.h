@@ -49,8 +49,10 @@ void farm_message_set_text(char **field, const char *text);
 
 #define FARM_MESSAGE_CLEANUP(Type) G_DEFINE_AUTOPTR_CLEANUP_FUNC(Type, farm_message_free)
 FARM_MESSAGE_CLEANUP(Farm__Assignment)
+FARM_MESSAGE_CLEANUP(Farm__Backup)
 FARM_MESSAGE_CLEANUP(Farm__Blob)
 FARM_MESSAGE_CLEANUP(Farm__Case)
+FARM_MESSAGE_CLEANUP(Farm__Collection)
 FARM_MESSAGE_CLEANUP(Farm__CoverageSummary)
 FARM_MESSAGE_CLEANUP(Farm__CoveredFile)
 FARM_MESSAGE_CLEANUP(Farm__Host)
