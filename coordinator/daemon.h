@@ -32,6 +32,8 @@ typedef struct {
     FarmWorkers *pool; /* checking and flushing */
     GQueue checks;     /* of large uploads, the least recently grown first */
     GQueue merges;     /* of the open runs that measure coverage */
+    /* While this is above 0, retention removes nothing: no row, blob or log. */
+    unsigned n_holding_blobs;
     bool is_closing;
 } FarmDaemon;
 
