@@ -130,7 +130,7 @@ static void daemon_clear(FarmDaemon *daemon)
     farm_store_close(daemon->store);
     farm_blobs_free(daemon->blobs);
     g_queue_clear_full(&daemon->followers, g_free);
-    g_array_unref(daemon->outbox);
+    farm_outbox_free(daemon->outbox);
     g_hash_table_unref(daemon->keys);
     farm_message_free(daemon->admin_key);
     g_main_loop_unref(daemon->loop);
@@ -146,7 +146,7 @@ static bool serve_elected(const FarmCoordinatorOptions *options, GError **error)
     g_auto(FarmDaemon) daemon = {
         .options = options,
         .loop = g_main_loop_new(NULL, FALSE),
-        .outbox = farm_daemon_outbox_new(),
+        .outbox = farm_daemon_outbox_new(&daemon),
         .keys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, farm_message_free),
         .lane = farm_workers_new(1),
         .pool = farm_workers_new(POOL_THREADS),

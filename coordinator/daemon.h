@@ -6,7 +6,7 @@
 #include "artifacts/blobs.h"
 #include "base/workers.h"
 #include "coordinator/coordinator.h"
-#include "coordinator/store.h"
+#include "coordinator/outbox.h"
 #include "proto/server.h"
 #include "shard/scheduler.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     FarmServer *server;
     FarmStore *store;
     FarmScheduler *scheduler;
-    GArray *outbox;
+    FarmOutbox *outbox;
     GQueue followers;
     char *last_store_failure;
     int64_t store_failed_at_ms;
@@ -51,11 +51,6 @@ typedef bool (*FarmHandler)(FarmDaemon *daemon, const FarmCaller *caller, Farm__
     bool name(FarmDaemon *daemon, const FarmCaller *caller, Farm__Request **request G_GNUC_UNUSED, \
               GError **error G_GNUC_UNUSED)
 
-#define FARM_REPLY(CASE, field, value)                                                             \
-    ((Farm__Reply){.base = PROTOBUF_C_MESSAGE_INIT(&farm__reply__descriptor),                      \
-                   .body_case = FARM__REPLY__BODY_##CASE,                                          \
-                   .field = (value)})
-
 /* turn.c */
 void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply);
 void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const GError *error);
@@ -63,7 +58,7 @@ void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const
 bool farm_daemon_load(FarmDaemon *daemon, GError **error);
 void farm_daemon_begin_turn(FarmDaemon *daemon);
 void farm_daemon_end_turn(FarmDaemon *daemon);
-GArray *farm_daemon_outbox_new(void);
+FarmOutbox *farm_daemon_outbox_new(FarmDaemon *daemon);
 
 /* requests.c */
 void farm_daemon_handle(FarmDaemon *daemon, const FarmPeer *peer, Farm__Request *owned_request);

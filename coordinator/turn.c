@@ -1,49 +1,17 @@
-/* A turn: carries out the scheduler's effects, commits, and only then sends. */
+/* A turn of the daemon: carries out the scheduler's effects, and ends in the outbox. */
 #include "coordinator/daemon.h"
 
 #include "base/clock.h"
 #include "coordinator/restore.h"
 
-typedef struct {
-    FarmRoute route;
-    uint64_t id; /* of the request; 0 for an agent's message */
-    GBytes *packed;
-} Letter;
-
-static void letter_clear(gpointer letter)
-{
-    g_bytes_unref(((Letter *)letter)->packed);
-}
-
-GArray *farm_daemon_outbox_new(void)
-{
-    GArray *outbox = g_array_new(FALSE, FALSE, sizeof(Letter));
-    g_array_set_clear_func(outbox, letter_clear);
-    return outbox;
-}
-
-static void post(FarmDaemon *daemon, const FarmRoute *route, uint64_t id, Farm__Reply reply)
-{
-    reply.id = id;
-    Letter letter = {*route, id, farm_message_pack(&reply)};
-    g_array_append_val(daemon->outbox, letter);
-}
-
 void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply)
 {
-    post(daemon, &caller->peer.route, caller->id, reply);
+    farm_outbox_post(daemon->outbox, &caller->peer.route, caller->id, reply);
 }
 
 void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const GError *error)
 {
-    g_autofree char *message = g_utf8_make_valid(error->message, -1);
-    Farm__Failure failure = FARM__FAILURE__INIT;
-    failure.code = error->domain == FARM_ERROR ? error->code : FARM_ERROR_IO;
-    failure.message = message;
-    /* Our own disk may recover, and the sender still has what it sent. */
-    if (failure.code == FARM_ERROR_IO)
-        failure.code = FARM_ERROR_UNREACHABLE;
-    farm_daemon_reply(daemon, caller, FARM_REPLY(FAILURE, failure, &failure));
+    farm_outbox_post_error(daemon->outbox, &caller->peer.route, caller->id, error);
 }
 
 static void log_record(const Farm__Record *record)
@@ -69,7 +37,8 @@ static void carry_out(const FarmEffect *effect, void *user)
                      farm_host_state_name(effect->host->state));
         break;
     case FARM_EFFECT_SEND:
-        post(daemon, effect->route, 0, FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));
+        farm_outbox_post(daemon->outbox, effect->route, 0,
+                         FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));
         break;
     case FARM_EFFECT_LEARN:
         farm_store_learn(daemon->store, effect->subject, effect->timing, effect->is_lower_bound);
@@ -129,25 +98,27 @@ void farm_daemon_begin_turn(FarmDaemon *daemon)
     farm_scheduler_advance(daemon->scheduler, time_now());
 }
 
-/* Goes back to what is on disk, as a restart would, and tells the turn's callers to try again. */
-static void abandon_turn(FarmDaemon *daemon, const GError *failure)
+static void go_back(const GError *failure, void *user)
 {
+    FarmDaemon *daemon = user;
     if (g_strcmp0(daemon->last_store_failure, failure->message) != 0)
         farm_log("nothing can be stored: %s", failure->message);
     g_free(daemon->last_store_failure);
     daemon->last_store_failure = g_utf8_make_valid(failure->message, -1);
     daemon->store_failed_at_ms = farm_now_ms();
 
-    g_autoptr(GArray) unsent = g_steal_pointer(&daemon->outbox);
-    daemon->outbox = farm_daemon_outbox_new();
-    for (guint i = 0; i < unsent->len; i++) {
-        const Letter *letter = &g_array_index(unsent, Letter, i);
-        if (letter->id != 0)
-            farm_daemon_reply_error(
-                daemon, &(FarmCaller){.peer.route = letter->route, .id = letter->id}, failure);
-    }
     if (!daemon->fatal && !farm_daemon_load(daemon, &daemon->fatal))
         g_main_loop_quit(daemon->loop);
+}
+
+static void send_reply(const FarmRoute *route, GBytes *reply, void *user)
+{
+    farm_server_send(((FarmDaemon *)user)->server, route, reply);
+}
+
+FarmOutbox *farm_daemon_outbox_new(FarmDaemon *daemon)
+{
+    return farm_outbox_new(&(FarmOutboxSetup){send_reply, go_back, daemon});
 }
 
 void farm_daemon_end_turn(FarmDaemon *daemon)
@@ -157,15 +128,6 @@ void farm_daemon_end_turn(FarmDaemon *daemon)
         return;
     farm_scheduler_finish_turn(daemon->scheduler);
     farm_daemon_answer_followers(daemon);
-
-    g_autoptr(GError) failure = NULL;
-    if (!farm_store_commit(daemon->store, &failure))
-        abandon_turn(daemon, failure);
-
-    for (guint i = 0; i < daemon->outbox->len; i++) {
-        const Letter *letter = &g_array_index(daemon->outbox, Letter, i);
-        farm_server_send(daemon->server, &letter->route, letter->packed);
-    }
-    g_array_set_size(daemon->outbox, 0);
+    farm_outbox_commit_and_send(daemon->outbox, daemon->store);
     farm_daemon_go_on_merging(daemon);
 }

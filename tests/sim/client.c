@@ -1,6 +1,33 @@
 /* A stand-in for `farm submit` and `farm cancel`: each asks again until the answer is on disk. */
 #include "tests/sim/world.h"
 
+enum {
+    SUBMISSION,
+    CANCELLATION,
+    N_REQUESTS,
+};
+
+/* The request's id tells what was asked for which run. */
+static void acknowledge(Sim *sim, uint64_t number, unsigned request)
+{
+    Farm__Empty empty = FARM__EMPTY__INIT;
+    farm_outbox_post(sim->coordinator.outbox, &(FarmRoute){0}, number * N_REQUESTS + request,
+                     FARM_REPLY(DONE, done, &empty));
+}
+
+void sim_client_hear(Sim *sim, const Farm__Reply *reply)
+{
+    if (reply->body_case == FARM__REPLY__BODY_FAILURE)
+        return;
+    uint64_t number = reply->id / N_REQUESTS;
+    const SimRun *run = g_hash_table_lookup(sim->runs_by_number, GSIZE_TO_POINTER(number));
+    if (sim_check(sim, run->record, "run %" PRIu64 " is acknowledged before it is saved", number))
+        sim_check(sim,
+                  reply->id % N_REQUESTS == SUBMISSION || run->record->cancelled ||
+                      run->record->state == FARM__RUN__STATE__DONE,
+                  "the cancellation of run %" PRIu64 " is acknowledged before it is saved", number);
+}
+
 static void submit(Sim *sim, const SimEvent *event)
 {
     SimRun *run = event->subject;
@@ -16,6 +43,7 @@ static void submit(Sim *sim, const SimEvent *event)
     sim_trace(sim, "client", "submits run %" PRIu64, number);
     g_hash_table_insert(sim->runs_by_number, GSIZE_TO_POINTER(number), run);
     farm_scheduler_submit(scheduler, number, run->submission, plan);
+    acknowledge(sim, number, SUBMISSION);
 }
 
 void sim_client_submit(Sim *sim, SimRun *run)
@@ -38,6 +66,7 @@ static void cancel(Sim *sim, const SimEvent *event)
     farm_scheduler_cancel(scheduler, run->record->number);
     /* As the daemon does, to answer with the run as it now is. */
     farm_scheduler_finish_turn(scheduler);
+    acknowledge(sim, run->record->number, CANCELLATION);
 }
 
 void sim_client_cancel(Sim *sim, SimRun *run)

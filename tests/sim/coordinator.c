@@ -1,5 +1,5 @@
-/* A stand-in for the daemon around the real scheduler and the real store, which is in memory and
- * outlives each crash. It follows coordinator/turn.c. */
+/* A stand-in for the daemon around the real scheduler, outbox and store. The store is in memory and
+ * outlives each crash. What counts as saved is what SQLite itself says that it commits. */
 #include "tests/sim/world.h"
 
 #include "coordinator/restore.h"
@@ -8,16 +8,6 @@
 enum {
     TICK_MS = 100,
 };
-
-typedef struct {
-    FarmRoute route;
-    Farm__ToAgent *message;
-} Letter;
-
-static void letter_clear(gpointer letter)
-{
-    farm_message_free(((Letter *)letter)->message);
-}
 
 static FarmTime time_now(const Sim *sim)
 {
@@ -53,8 +43,8 @@ static void carry_out(const FarmEffect *effect, void *user)
                   farm_host_state_name(effect->host->state));
         break;
     case FARM_EFFECT_SEND:
-        g_array_append_vals(self->outbox,
-                            &(Letter){*effect->route, farm_message_copy(effect->message)}, 1);
+        farm_outbox_post(self->outbox, effect->route, 0,
+                         FARM_REPLY(AGENT, agent, (Farm__ToAgent *)effect->message));
         break;
     case FARM_EFFECT_LEARN:
         farm_store_learn(self->store, effect->subject, effect->timing, effect->is_lower_bound);
@@ -104,56 +94,74 @@ static void load(Sim *sim)
     sim_check(sim, farm_store_commit(self->store, NULL), "the store cannot be read");
 }
 
-static void forget_turn(SimCoordinator *self)
-{
-    self->in_turn = false;
-    g_ptr_array_set_size(self->saved, 0);
-    g_array_set_size(self->outbox, 0);
-}
-
-/* A statement that fails makes the store undo all since the last commit. */
-static void lose_turn(SimCoordinator *self)
-{
-    farm_db_write(self->store, "DELETE FROM no_such_table", "");
-    farm_store_commit(self->store, NULL);
-    forget_turn(self);
-}
-
 static const SimFault *strikes_turn(Sim *sim, SimFaultKind kind)
 {
     return sim->coordinator.saved->len > 0 ? sim_strikes(sim, kind, NULL) : NULL;
 }
 
-static bool commit(Sim *sim)
+/* Anything but 0 makes SQLite fail the commit, and undo its writes. */
+static int on_commit(void *user)
 {
+    Sim *sim = user;
     SimCoordinator *self = &sim->coordinator;
-    const SimFault *crash = strikes_turn(sim, SIM_CRASH_BEFORE_COMMIT);
-    if (!crash && strikes_turn(sim, SIM_FAILED_COMMIT)) {
-        lose_turn(self);
-        load(sim);
-        return false;
-    }
-    if (!crash) {
-        sim_check(sim, farm_store_commit(self->store, NULL), "the store refuses a turn");
+    self->crash = strikes_turn(sim, SIM_CRASH_BEFORE_COMMIT);
+    self->refused_commit = self->crash || strikes_turn(sim, SIM_FAILED_COMMIT);
+    if (!self->refused_commit) {
         sim_ledger_commit(sim, self->saved);
-        crash = strikes_turn(sim, SIM_CRASH_BEFORE_SENDING);
+        self->crash = strikes_turn(sim, SIM_CRASH_BEFORE_SENDING);
     }
-    if (crash)
-        sim_coordinator_crash(sim, sim_lateness_ms(sim, crash));
-    return !crash;
+    g_ptr_array_set_size(self->saved, 0);
+    return self->refused_commit;
+}
+
+static void go_back(const GError *failure, void *user)
+{
+    Sim *sim = user;
+    sim_check(sim, sim->coordinator.refused_commit, "the store refuses a turn: %s",
+              failure->message);
+    sim->coordinator.refused_commit = false;
+    if (!sim->coordinator.crash)
+        load(sim);
+}
+
+static void send_reply(const FarmRoute *route, GBytes *packed, void *user)
+{
+    Sim *sim = user;
+    if (sim->coordinator.crash)
+        return;
+    g_autoptr(Farm__Reply) reply = farm_message_unpack(
+        &farm__reply__descriptor, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+    if (reply->body_case == FARM__REPLY__BODY_AGENT)
+        sim_network_to_agent(sim, route, g_steal_pointer(&reply->agent));
+    else
+        sim_client_hear(sim, reply);
+}
+
+static FarmOutbox *outbox_new(Sim *sim)
+{
+    return farm_outbox_new(&(FarmOutboxSetup){send_reply, go_back, sim});
 }
 
 static void end_turn(Sim *sim, const SimEvent *event G_GNUC_UNUSED)
 {
     SimCoordinator *self = &sim->coordinator;
     farm_scheduler_finish_turn(self->scheduler);
-    if (!commit(sim))
-        return;
-    for (guint i = 0; i < self->outbox->len; i++) {
-        const Letter *letter = &g_array_index(self->outbox, Letter, i);
-        sim_network_to_agent(sim, &letter->route, letter->message);
-    }
-    forget_turn(self);
+    farm_outbox_commit_and_send(self->outbox, self->store);
+    self->in_turn = false;
+    if (self->crash)
+        sim_coordinator_crash(sim, sim_lateness_ms(sim, g_steal_pointer(&self->crash)));
+}
+
+/* A statement that fails makes the store undo all since the last commit. */
+static void lose_turn(Sim *sim)
+{
+    SimCoordinator *self = &sim->coordinator;
+    farm_db_write(self->store, "DELETE FROM no_such_table", "");
+    farm_store_commit(self->store, NULL);
+    g_ptr_array_set_size(self->saved, 0);
+    farm_outbox_free(self->outbox);
+    self->outbox = outbox_new(sim);
+    self->in_turn = false;
 }
 
 FarmScheduler *sim_coordinator_turn(Sim *sim)
@@ -191,7 +199,7 @@ static void start(Sim *sim, const SimEvent *event G_GNUC_UNUSED)
 void sim_coordinator_crash(Sim *sim, int64_t down_ms)
 {
     SimCoordinator *self = &sim->coordinator;
-    lose_turn(self);
+    lose_turn(sim);
     g_clear_pointer(&self->scheduler, farm_scheduler_free);
     self->life++;
     self->frozen_until_ms = 0;
@@ -210,8 +218,9 @@ void sim_coordinator_init(Sim *sim)
     self->store = farm_store_open(":memory:", &error);
     g_assert_no_error(error);
     self->saved = g_ptr_array_new_with_free_func(farm_message_free);
-    self->outbox = g_array_new(FALSE, FALSE, sizeof(Letter));
-    g_array_set_clear_func(self->outbox, letter_clear);
+    self->outbox = outbox_new(sim);
+    sqlite3_commit_hook(sqlite3_db_handle(farm_db_statement(self->store, "COMMIT")), on_commit,
+                        sim);
     start(sim, NULL);
 }
 
@@ -221,5 +230,5 @@ void sim_coordinator_clear(Sim *sim)
     farm_scheduler_free(self->scheduler);
     farm_store_close(self->store);
     g_ptr_array_unref(self->saved);
-    g_array_unref(self->outbox);
+    farm_outbox_free(self->outbox);
 }

@@ -39,23 +39,25 @@ void sim_network_break(SimHost *host)
 }
 
 /* `last_ms` keeps one direction of a connection in order. */
-static void carry(SimHost *host, int64_t *last_ms, SimEvent arrival, const void *message)
+static void carry(SimHost *host, int64_t *last_ms, SimEvent arrival)
 {
     Sim *sim = host->sim;
-    sim_check(sim, farm_message_check(message, NULL), "a message would be refused on arrival");
-    if (is_cut_off(host) || sim_strikes(sim, SIM_LOSS, host))
+    sim_check(sim, farm_message_check(arrival.message, NULL),
+              "a message would be refused on arrival");
+    if (is_cut_off(host) || sim_strikes(sim, SIM_LOSS, host)) {
+        farm_message_free(arrival.message);
         return;
+    }
 
     int64_t at_ms = sim->now_ms + sim_between(sim, 1, LONGEST_LATENCY_MS);
     at_ms += sim_lateness_ms(sim, sim_strikes(sim, SIM_DELAY, host));
     *last_ms = MAX(*last_ms, at_ms);
     int64_t ms = *last_ms - sim->now_ms;
 
-    arrival.message = farm_message_copy(message);
     sim_after(sim, ms + sim_lateness_ms(sim, sim_strikes(sim, SIM_REORDER, host)), arrival);
     const SimFault *duplicate = sim_strikes(sim, SIM_DUPLICATE, host);
     if (duplicate) {
-        arrival.message = farm_message_copy(message);
+        arrival.message = farm_message_copy(arrival.message);
         sim_after(sim, ms + sim_lateness_ms(sim, duplicate), arrival);
     }
 }
@@ -86,8 +88,9 @@ static void reach_coordinator(Sim *sim, const SimEvent *event)
 void sim_network_to_coordinator(SimHost *host, const Farm__FromAgent *message)
 {
     if (sim_check(host->sim, host->connected, "%s sends with no connection", host->record->name))
-        carry(host, &host->last_out_ms, (SimEvent){reach_coordinator, host, .id = host->connection},
-              message);
+        carry(host, &host->last_out_ms,
+              (SimEvent){reach_coordinator, host, .id = host->connection,
+                         .message = farm_message_copy(message)});
 }
 
 static void note_released(Sim *sim, const uint64_t *ids, size_t n_ids)
@@ -109,13 +112,15 @@ static void reach_agent(Sim *sim, const SimEvent *event)
     sim_agent_end_turn(host);
 }
 
-void sim_network_to_agent(Sim *sim, const FarmRoute *route, const Farm__ToAgent *message)
+void sim_network_to_agent(Sim *sim, const FarmRoute *route, Farm__ToAgent *owned_message)
 {
     Address address;
     memcpy(&address, route, sizeof address);
     SimHost *host = sim->hosts->pdata[address.host];
-    sim_ledger_check_sent(host, message);
+    sim_ledger_check_sent(host, owned_message);
     if (address.connection == host->connection)
-        carry(host, &host->last_in_ms, (SimEvent){reach_agent, host, .epoch = &host->connection},
-              message);
+        carry(host, &host->last_in_ms,
+              (SimEvent){reach_agent, host, .epoch = &host->connection, .message = owned_message});
+    else
+        farm_message_free(owned_message);
 }

@@ -1,7 +1,7 @@
 /* What the files of the simulator share. */
 #pragma once
 #include "agent/protocol.h"
-#include "coordinator/store.h"
+#include "coordinator/outbox.h"
 #include "shard/scheduler.h"
 #include "tests/sim/sim.h"
 
@@ -78,7 +78,9 @@ typedef struct {
     int64_t frozen_until_ms;
     bool in_turn;
     GPtrArray *saved; /* this turn's Farm__Record */
-    GArray *outbox;
+    FarmOutbox *outbox;
+    const SimFault *crash; /* it has died in the course of this turn's end */
+    bool refused_commit;
 } SimCoordinator;
 
 struct Sim {
@@ -144,7 +146,7 @@ int64_t sim_lateness_ms(Sim *sim, const SimFault *fault);
 
 /* network.c */
 void sim_network_to_coordinator(SimHost *host, const Farm__FromAgent *message);
-void sim_network_to_agent(Sim *sim, const FarmRoute *route, const Farm__ToAgent *message);
+void sim_network_to_agent(Sim *sim, const FarmRoute *route, Farm__ToAgent *owned_message);
 /* The agent soon notices that its connection has ended. */
 void sim_network_break(SimHost *host);
 bool sim_network_reaches(const SimHost *host);
@@ -159,6 +161,7 @@ FarmScheduler *sim_coordinator_turn(Sim *sim);
 /* client.c */
 void sim_client_submit(Sim *sim, SimRun *run);
 void sim_client_cancel(Sim *sim, SimRun *run);
+void sim_client_hear(Sim *sim, const Farm__Reply *reply);
 
 /* agent.c */
 void sim_host_free(void *host);
