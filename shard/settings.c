@@ -125,6 +125,18 @@ static bool read_setup_timeout(FarmDraft *draft, const FarmYaml *node, GError **
     return farm_read_timeout(node, &draft->recipe->setup_timeout_ms, error);
 }
 
+static bool read_log_limit(FarmDraft *draft, const FarmYaml *node, GError **error)
+{
+    uint64_t *bytes = &draft->recipe->log_limit_bytes;
+    if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
+        return false;
+    if (!farm_size_parse(node->text, bytes, error)) {
+        g_prefix_error(error, "'%s': ", node->key);
+        return farm_yaml_blame(node, error);
+    }
+    return *bytes >= 1024 || farm_yaml_fail(node, error, "'%s' must be at least 1K", node->key);
+}
+
 static bool read_signal(FarmDraft *draft, const FarmYaml *node, GError **error)
 {
     if (!farm_yaml_expect(node, FARM_YAML_TEXT, error))
@@ -335,6 +347,7 @@ const FarmSetting farm_settings[] = {
     {"coverage", farm_read_coverage, FARM_EXPAND_NOTHING, FARM_SETTING_MERGES},
     {"timeout", read_timeout, FARM_EXPAND_TEXT, FARM_SETTING_PER_UNIT},
     {"setup_timeout", read_setup_timeout, FARM_EXPAND_TEXT, 0},
+    {"log_limit", read_log_limit, FARM_EXPAND_TEXT, 0},
     {"stop", read_stop, FARM_EXPAND_NOTHING, FARM_SETTING_MERGES},
     {"retries", read_retries, FARM_EXPAND_TEXT, 0},
     {"flaky", read_flaky, FARM_EXPAND_TEXT, 0},

@@ -1,6 +1,7 @@
 #include "agent/supervisor/slot.h"
 
 #include "agent/spool.h"
+#include "agent/supervisor/clip.h"
 #include "base/clock.h"
 
 #include <fcntl.h>
@@ -9,13 +10,15 @@ enum {
     FLUSH_AFTER_MS = 100,
     FLUSH_AFTER_BYTES = 2 * FARM_CHUNK_BYTES, /* so that sending keeps up with packing */
     NAMED_BYTES = 4 * 1024 * 1024,
+    DEFAULT_LIMIT_BYTES = 256 * 1024 * 1024,
 };
 
 struct FarmTaskLog {
     FarmSlot *slot;
     uint64_t task;
-    FarmPacker *packer; /* from the first byte */
-    GByteArray *held;   /* the packed bytes, until there is a file */
+    FarmClip *clip; /* from the first byte, like the next */
+    FarmPacker *packer;
+    GByteArray *held; /* the packed bytes, until there is a file */
     char *path;
     int fd;
     int64_t flush_at_ms;
@@ -35,6 +38,7 @@ void farm_task_log_free(FarmTaskLog *log)
     if (!log)
         return;
     farm_close(&log->fd);
+    farm_clip_free(log->clip);
     farm_packer_free(log->packer);
     g_clear_pointer(&log->held, g_byte_array_unref);
     g_clear_error(&log->failure);
@@ -68,17 +72,25 @@ static bool take_packed(const void *data, size_t size, void *user, GError **erro
     return log->held->len <= FARM_IN_PLACE_PACKED_BYTES || move_to_file(log, error);
 }
 
-void farm_task_log_write(FarmTaskLog *log, const void *data, size_t size)
+static void take_kept(const char *data, size_t size, void *user)
 {
-    if (!log->packer) {
-        log->packer = farm_packer_new(take_packed, log);
-        farm_packer_name_only_up_to(log->packer, NAMED_BYTES);
-        log->held = g_byte_array_new();
-    }
+    FarmTaskLog *log = user;
     if (log->flush_at_ms == INT64_MAX)
         log->flush_at_ms = farm_now_ms() + FLUSH_AFTER_MS;
     if (!log->failure)
         farm_packer_write(data, size, log->packer, &log->failure);
+}
+
+void farm_task_log_write(FarmTaskLog *log, const void *data, size_t size)
+{
+    if (!log->packer) {
+        uint64_t limit_bytes = log->slot->opening->recipe->log_limit_bytes;
+        log->clip = farm_clip_new(limit_bytes ? limit_bytes : DEFAULT_LIMIT_BYTES, take_kept, log);
+        log->packer = farm_packer_new(take_packed, log);
+        farm_packer_name_only_up_to(log->packer, NAMED_BYTES);
+        log->held = g_byte_array_new();
+    }
+    farm_clip_feed(log->clip, data, size);
 }
 
 int64_t farm_task_log_flush_if_due(FarmTaskLog *log)
@@ -96,6 +108,7 @@ bool farm_task_log_finish(FarmTaskLog *log, Farm__Blob **blob, GError **error)
 {
     if (!log->packer)
         return true;
+    farm_clip_finish(log->clip);
     g_autoptr(Farm__Blob) finished =
         log->failure ? NULL : farm_packer_finish(log->packer, &log->failure);
     if (finished && finished->size > FARM_IN_PLACE_PLAIN_BYTES)

@@ -102,9 +102,12 @@ job_file() {
 }
 
 # start NAME COMMAND...: runs it in the background, with NAME.out and NAME.log for its output.
+# $UNDER holds words to put before the command, such as those that enter a namespace.
 start() {
-    local name=$1
+    local name=$1 under
     shift
+    read -ra under <<<"${UNDER-}"
+    set -- "${under[@]}" "$@"
     : >"$SCRATCH/$name.log"
     env --default-signal=INT "$@" >"$SCRATCH/$name.out" 2>>"$SCRATCH/$name.log" 3>&- &
     echo $! >"$SCRATCH/$name.pid"
