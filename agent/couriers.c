@@ -154,11 +154,12 @@ static void upload_files(void *job)
         g_autoptr(GPtrArray) contents =
             farm_tree_contents(spooled, result->artifacts, &errand->error);
         if (!contents || !farm_transfer_put_stored(client, spooled, (Farm__Blob **)contents->pdata,
-                                                   contents->len, &errand->error))
+                                                   contents->len, errand->id, &errand->error))
             return;
     }
     Farm__Blob *lists[] = {result->artifacts, result->cases, result->listing, result->coverage};
-    farm_transfer_put_stored(client, spooled, lists, G_N_ELEMENTS(lists), &errand->error);
+    farm_transfer_put_stored(client, spooled, lists, G_N_ELEMENTS(lists), errand->id,
+                             &errand->error);
 }
 
 static bool produce_log(size_t index G_GNUC_UNUSED, FarmSink sink, void *sink_user, void *path,

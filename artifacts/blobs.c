@@ -10,6 +10,8 @@ struct FarmBlobs {
     char *folder;
     FarmBlobsMode mode;
     bool temporary;
+    void (*on_use)(const char *digest, void *user);
+    void *user;
 };
 
 struct FarmBlobWriter {
@@ -55,8 +57,17 @@ char *farm_blobs_path(const FarmBlobs *blobs, const char *digest)
     return g_strdup_printf("%s/%.2s/%s", blobs->folder, digest, digest);
 }
 
+void farm_blobs_watch_use(FarmBlobs *blobs, void (*on_use)(const char *digest, void *user),
+                          void *user)
+{
+    blobs->on_use = on_use;
+    blobs->user = user;
+}
+
 bool farm_blobs_has(const FarmBlobs *blobs, const char *digest)
 {
+    if (blobs->on_use)
+        blobs->on_use(digest, blobs->user);
     g_autofree char *path = farm_blobs_path(blobs, digest);
     struct stat status;
     /* Even empty content packs to a few bytes. An empty file is what a power cut leaves. */

@@ -21,6 +21,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmBlobs, farm_blobs_free)
 /* `digest` must have passed farm_is_digest(), so that a peer never chooses a path. */
 char *farm_blobs_path(const FarmBlobs *blobs, const char *digest);
 bool farm_blobs_has(const FarmBlobs *blobs, const char *digest);
+/* Tells `on_use`, on the caller's thread, of each blob that is about to be looked for with
+ * farm_blobs_has() or stored. Whoever removes blobs must spare those. */
+void farm_blobs_watch_use(FarmBlobs *blobs, void (*on_use)(const char *digest, void *user),
+                          void *user);
 
 /* Opens a new file in the store's folder, for farm_blobs_adopt(). Returns -1 on error. */
 int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error);

@@ -14,16 +14,21 @@ typedef struct {
     FarmProducer produce;
     void *user;
     uint64_t task; /* if the one blob is this task's log, of which a part may have been sent */
+    /* Whom the coordinator holds the blobs for until it names them: a task, or what
+     * farm_transfer_owner_of() gives. With 0 it holds them for a day. */
+    uint64_t owner;
 
     size_t sent_blobs;
     uint64_t sent_bytes;
 } FarmUpload;
 
+uint64_t farm_transfer_owner_of(const Farm__Submission *submission);
+
 /* Sends those blobs that the coordinator lacks. On success they are on its disk. */
 bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error);
 /* The same for blobs in a store. Those that are in place are passed over. */
 bool farm_transfer_put_stored(FarmClient *client, const FarmBlobs *from, Farm__Blob *const *blobs,
-                              size_t n_blobs, GError **error);
+                              size_t n_blobs, uint64_t owner, GError **error);
 /* Sends the part of a growing log that lies beyond `*offset`, and moves that on. It does not retry:
  * the log is sent whole when the task ends. */
 bool farm_transfer_put_live(FarmClient *client, uint64_t task, const char *path, uint64_t *offset,

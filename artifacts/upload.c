@@ -1,6 +1,7 @@
 #include "artifacts/transfer.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -99,9 +100,16 @@ static bool put_batch(Sender *sender, FarmUpload *upload, size_t first, GError *
     return await_credit(sender, 0, error);
 }
 
+uint64_t farm_transfer_owner_of(const Farm__Submission *submission)
+{
+    /* The end of a UUID is random. The high bit sets it apart from every task. */
+    const char *end = strrchr(submission->id, '-');
+    return 1ULL << 63 | g_ascii_strtoull(end ? end + 1 : "", NULL, 16);
+}
+
 bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error)
 {
-    uint64_t uploader = farm_random_id();
+    uint64_t uploader = upload->owner ? upload->owner : farm_random_id();
     for (size_t first = 0; first < upload->n_blobs;) {
         GError *cause = NULL;
         Sender sender = sender_for(client, uploader, upload->task);
@@ -133,7 +141,7 @@ static bool produce_stored(size_t index, FarmSink sink, void *sink_user, void *u
 }
 
 bool farm_transfer_put_stored(FarmClient *client, const FarmBlobs *from, Farm__Blob *const *blobs,
-                              size_t n_blobs, GError **error)
+                              size_t n_blobs, uint64_t owner, GError **error)
 {
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -144,7 +152,8 @@ bool farm_transfer_put_stored(FarmClient *client, const FarmBlobs *from, Farm__B
     FarmUpload upload = {.blobs = (Farm__Blob **)wanted->pdata,
                          .n_blobs = wanted->len,
                          .produce = produce_stored,
-                         .user = &(Stored){from, wanted}};
+                         .user = &(Stored){from, wanted},
+                         .owner = owner};
     return farm_transfer_put(client, &upload, error);
 }
 

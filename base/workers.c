@@ -1,8 +1,9 @@
 #include "base/workers.h"
 
 typedef struct {
-    FarmJobStep work, done;
+    FarmJobStep work, done; /* with no `work`, it waits for those before it */
     void *job;
+    GList link;
 } Item;
 
 /* A GThreadPool cannot be joined, so its threads may still be ending as the process exits. */
@@ -10,6 +11,7 @@ struct FarmWorkers {
     GSource source;
     GPtrArray *threads;
     GAsyncQueue *waiting, *finished;
+    GQueue unfinished; /* in the order given; the main loop's alone */
 };
 
 static Item last_item;
@@ -25,14 +27,23 @@ static gpointer take_jobs(gpointer user)
     return NULL;
 }
 
+static void finish(FarmWorkers *workers, Item *item)
+{
+    if (item->done)
+        item->done(item->job);
+    g_queue_unlink(&workers->unfinished, &item->link);
+    g_free(item);
+}
+
 static gboolean run_done_steps(GSource *source, GSourceFunc callback G_GNUC_UNUSED,
                                gpointer user G_GNUC_UNUSED)
 {
     FarmWorkers *workers = (FarmWorkers *)source;
     g_source_set_ready_time(source, -1);
-    for (Item *item; (item = g_async_queue_try_pop(workers->finished)); g_free(item))
-        if (item->done)
-            item->done(item->job);
+    for (Item *item; (item = g_async_queue_try_pop(workers->finished));)
+        finish(workers, item);
+    for (Item *item; (item = g_queue_peek_head(&workers->unfinished)) && !item->work;)
+        finish(workers, item);
     return G_SOURCE_CONTINUE;
 }
 
@@ -68,6 +79,15 @@ void farm_workers_free(FarmWorkers *workers)
 void farm_workers_run(FarmWorkers *workers, FarmJobStep work, FarmJobStep done, void *job)
 {
     Item *item = g_new(Item, 1);
-    *item = (Item){work, done, job};
+    *item = (Item){work, done, job, .link.data = item};
+    g_queue_push_tail_link(&workers->unfinished, &item->link);
     g_async_queue_push(workers->waiting, item);
+}
+
+void farm_workers_after_all(FarmWorkers *workers, FarmJobStep done, void *job)
+{
+    Item *item = g_new(Item, 1);
+    *item = (Item){NULL, done, job, .link.data = item};
+    g_queue_push_tail_link(&workers->unfinished, &item->link);
+    g_source_set_ready_time(&workers->source, 0);
 }

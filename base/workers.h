@@ -12,3 +12,5 @@ void farm_workers_free(FarmWorkers *workers);
 
 /* Runs `work` on a thread, then `done`, which may be NULL, on the main loop. */
 void farm_workers_run(FarmWorkers *workers, FarmJobStep work, FarmJobStep done, void *job);
+/* Calls `done` on the main loop once all jobs given so far have had their `done` steps. */
+void farm_workers_after_all(FarmWorkers *workers, FarmJobStep done, void *job);

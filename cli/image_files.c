@@ -215,8 +215,8 @@ static bool pack_file(size_t index, FarmSink sink, void *sink_user, void *files,
     return packed != NULL;
 }
 
-bool farm_image_files_upload(FarmImageFiles *files, FarmClient *client, size_t *sent_files,
-                             uint64_t *sent_bytes, GError **error)
+bool farm_image_files_upload(FarmImageFiles *files, FarmClient *client, uint64_t owner,
+                             size_t *sent_files, uint64_t *sent_bytes, GError **error)
 {
     g_autoptr(GHashTable) digests = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) distinct = g_ptr_array_new();
@@ -231,7 +231,8 @@ bool farm_image_files_upload(FarmImageFiles *files, FarmClient *client, size_t *
     FarmUpload upload = {.blobs = (Farm__Blob **)contents->pdata,
                          .n_blobs = contents->len,
                          .produce = pack_file,
-                         .user = distinct};
+                         .user = distinct,
+                         .owner = owner};
     if (!farm_transfer_put(client, &upload, error))
         return false;
     *sent_files += upload.sent_blobs;

@@ -15,8 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmImageFiles, farm_image_files_free)
 /* Reads each once, and gives the cells' images their `content`. */
 bool farm_image_files_hash(FarmImageFiles *files, GError **error);
 /* After that, sends those that the coordinator lacks, and adds to both counts. */
-bool farm_image_files_upload(FarmImageFiles *files, FarmClient *client, size_t *sent_files,
-                             uint64_t *sent_bytes, GError **error);
+bool farm_image_files_upload(FarmImageFiles *files, FarmClient *client, uint64_t owner,
+                             size_t *sent_files, uint64_t *sent_bytes, GError **error);
 
 /* Adds a glob for each file of any of the job file's images that lies in its folder, which is a
  * real path. */

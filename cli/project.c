@@ -409,16 +409,21 @@ bool farm_project_upload(FarmProject *project, FarmClient *client, GError **erro
     g_autofree Farm__Blob **contents = g_new(Farm__Blob *, files->len);
     for (guint i = 0; i < files->len; i++)
         contents[i] = ((FarmSnapshotFile *)files->pdata[i])->content;
-    FarmUpload upload = {
-        .blobs = contents, .n_blobs = files->len, .produce = pack_file, .user = files};
+    uint64_t owner = farm_transfer_owner_of(project->submission);
+    FarmUpload upload = {.blobs = contents,
+                         .n_blobs = files->len,
+                         .produce = pack_file,
+                         .user = files,
+                         .owner = owner};
     if (!farm_transfer_put(client, &upload, error))
         return false;
     project->sent_files = upload.sent_blobs;
     project->sent_bytes = upload.sent_bytes;
-    if (!farm_image_files_upload(project->image_files, client, &project->sent_files,
+    if (!farm_image_files_upload(project->image_files, client, owner, &project->sent_files,
                                  &project->sent_bytes, error))
         return false;
 
     Farm__Blob *lists[] = {project->submission->snapshot, project->submission->plan};
-    return farm_transfer_put_stored(client, project->staging, lists, G_N_ELEMENTS(lists), error);
+    return farm_transfer_put_stored(client, project->staging, lists, G_N_ELEMENTS(lists), owner,
+                                    error);
 }

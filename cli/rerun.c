@@ -52,7 +52,7 @@ static bool rewrite_entry(const void *entry, void *user, GError **error)
     return farm_replan_rewrite(rewriting->replan, entry, write_entry, rewriting->writer, error);
 }
 
-static Farm__Blob *send_plan(FarmView *old, FarmReplan *replan, GError **error)
+static Farm__Blob *send_plan(FarmView *old, FarmReplan *replan, uint64_t owner, GError **error)
 {
     FarmClient *client = old->session->client;
     g_autoptr(FarmBlobs) staging = farm_blobs_new_temporary(error);
@@ -65,7 +65,7 @@ static Farm__Blob *send_plan(FarmView *old, FarmReplan *replan, GError **error)
         !farm_replan_finish(replan, write_entry, writer, error))
         return NULL;
     g_autoptr(Farm__Blob) plan = farm_blob_writer_finish(writer, error);
-    if (!plan || !farm_transfer_put_stored(client, staging, &plan, 1, error))
+    if (!plan || !farm_transfer_put_stored(client, staging, &plan, 1, owner, error))
         return NULL;
     return g_steal_pointer(&plan);
 }
@@ -84,7 +84,7 @@ static bool narrow_to_failures(FarmView *old, Farm__Submission *submission, size
                          old->run->number);
 
     farm_message_free(submission->plan);
-    submission->plan = send_plan(old, replan, error);
+    submission->plan = send_plan(old, replan, farm_transfer_owner_of(submission), error);
     submission->only_may_miss = true;
     return submission->plan != NULL;
 }

@@ -3,7 +3,7 @@
 static void save_run(FarmStore *store, const Farm__Run *run)
 {
     farm_db_write(store,
-                  "INSERT INTO runs VALUES (?1, ?2, ?3, ?4)"
+                  "INSERT INTO runs (number, uuid, open, body) VALUES (?1, ?2, ?3, ?4)"
                   " ON CONFLICT (number) DO UPDATE SET open = ?3, body = ?4",
                   "isim", run->number, run->submission->id,
                   (uint64_t)(run->state != FARM__RUN__STATE__DONE), run);
@@ -89,7 +89,7 @@ void farm_store_remove_key(FarmStore *store, const char *public_key)
     farm_db_write(store, "DELETE FROM hosts WHERE id = ?", "s", public_key);
 }
 
-static uint64_t select_number(FarmStore *store, const char *sql)
+uint64_t farm_db_select_number(FarmStore *store, const char *sql)
 {
     sqlite3_stmt *statement = farm_db_statement(store, sql);
     uint64_t number = farm_db_step(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
@@ -99,26 +99,38 @@ static uint64_t select_number(FarmStore *store, const char *sql)
 
 uint64_t farm_store_last_run(FarmStore *store)
 {
-    return select_number(store, "SELECT seq FROM sqlite_sequence WHERE name = 'runs'");
+    return farm_db_select_number(store, "SELECT seq FROM sqlite_sequence WHERE name = 'runs'");
 }
 
 uint64_t farm_store_last_task(FarmStore *store)
 {
-    return select_number(store, "SELECT max(id) FROM tasks");
+    return farm_db_select_number(
+        store, "SELECT max(coalesce((SELECT max(id) FROM tasks), 0), coalesce("
+               " (SELECT last_task FROM removed_runs ORDER BY rowid DESC LIMIT 1), 0))");
+}
+
+/* A pin has a column of its own, since the scheduler saves an open run without knowing of it. */
+static void *read_message(FarmStore *store, sqlite3_stmt *statement,
+                          const ProtobufCMessageDescriptor *type)
+{
+    void *message = farm_db_column_message(store, statement, 0, type);
+    if (message && type == &farm__run__descriptor)
+        ((Farm__Run *)message)->is_kept = sqlite3_column_int(statement, 2);
+    return message;
 }
 
 static void *select_message(FarmStore *store, sqlite3_stmt *statement,
                             const ProtobufCMessageDescriptor *type)
 {
-    void *message =
-        farm_db_step(store, statement) ? farm_db_column_message(store, statement, 0, type) : NULL;
+    void *message = farm_db_step(store, statement) ? read_message(store, statement, type) : NULL;
     sqlite3_reset(statement);
     return message;
 }
 
 Farm__Run *farm_store_run(FarmStore *store, uint64_t number)
 {
-    sqlite3_stmt *statement = farm_db_statement(store, "SELECT body FROM runs WHERE number = ?");
+    sqlite3_stmt *statement =
+        farm_db_statement(store, "SELECT body, number, is_kept FROM runs WHERE number = ?");
     sqlite3_bind_int64(statement, 1, (int64_t)number);
     return select_message(store, statement, &farm__run__descriptor);
 }
@@ -126,7 +138,7 @@ Farm__Run *farm_store_run(FarmStore *store, uint64_t number)
 Farm__Run *farm_store_run_by_id(FarmStore *store, const char *uuid)
 {
     sqlite3_stmt *statement =
-        farm_db_statement(store, "SELECT body FROM runs WHERE uuid = lower(?)");
+        farm_db_statement(store, "SELECT body, number, is_kept FROM runs WHERE uuid = lower(?)");
     sqlite3_bind_text(statement, 1, uuid, -1, SQLITE_STATIC);
     return select_message(store, statement, &farm__run__descriptor);
 }
@@ -177,16 +189,16 @@ char *farm_store_log_name(FarmStore *store, uint64_t task)
     return digest;
 }
 
-/* Each selects the body, the position, and for hosts the id. */
+/* Each selects the body, the position, and for hosts the id or for runs the pin. */
 static const struct {
     const ProtobufCMessageDescriptor *type;
     const char *sql;
 } queries[] = {
     [FARM_QUERY_RUNS] = {&farm__run__descriptor,
-                         "SELECT body, number FROM runs"
+                         "SELECT body, number, is_kept FROM runs"
                          " WHERE number < iif(:after, :after, 1 << 62) ORDER BY number DESC"},
     [FARM_QUERY_OPEN_RUNS] = {&farm__run__descriptor,
-                              "SELECT body, number FROM runs WHERE open ORDER BY number"},
+                              "SELECT body, number, is_kept FROM runs WHERE open ORDER BY number"},
     [FARM_QUERY_CELLS] = {&farm__cell__descriptor,
                           "SELECT body, position FROM cells"
                           " WHERE run = :run AND position > :after ORDER BY position"},
@@ -249,10 +261,9 @@ void farm_store_each(FarmStore *store, FarmQuery query, const Farm__PageRequest 
                           -1, SQLITE_STATIC);
     }
     while (farm_db_step(store, statement)) {
-        FarmRow row = {farm_db_column_message(store, statement, 0, queries[query].type),
-                       sqlite3_column_int64(statement, 1),
-                       query == FARM_QUERY_HOSTS ? (const char *)sqlite3_column_text(statement, 2)
-                                                 : NULL};
+        FarmRow row = {
+            read_message(store, statement, queries[query].type), sqlite3_column_int64(statement, 1),
+            query == FARM_QUERY_HOSTS ? (const char *)sqlite3_column_text(statement, 2) : NULL};
         if (!row.message || !visit(&row, user))
             break;
     }

@@ -25,6 +25,13 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (project, job, axes, unit)) WITHOUT ROWID;"
     "CREATE TABLE log_names (task INTEGER PRIMARY KEY, digest TEXT NOT NULL);"
     "CREATE TABLE small_logs (digest TEXT NOT NULL UNIQUE, packed BLOB NOT NULL);",
+
+    "ALTER TABLE runs ADD COLUMN is_kept INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE removed_runs (number INTEGER NOT NULL UNIQUE, uuid TEXT NOT NULL,"
+    "  last_task INTEGER NOT NULL, has_rows INTEGER NOT NULL);"
+    "CREATE INDEX unpurged_runs ON removed_runs (number) WHERE has_rows;"
+    "CREATE TABLE holds (owner INTEGER NOT NULL, name TEXT NOT NULL, at_ms INTEGER NOT NULL,"
+    "  body BLOB NOT NULL, UNIQUE (owner, name));",
 };
 
 struct FarmStore {
@@ -146,6 +153,9 @@ static void migrate(FarmStore *store)
         note_failure(store, FARM_ERROR_VERSION,
                      "a later version of farm wrote it; upgrade farm, or use another FARM_HOME");
 
+    /* It lets the file shrink, and can only be chosen before anything is written. */
+    if (version == 0)
+        execute(store, "PRAGMA auto_vacuum = INCREMENTAL");
     execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
     for (; version < G_N_ELEMENTS(migrations); version++) {
         g_autofree char *sql = g_strdup_printf("BEGIN; %s PRAGMA user_version = %zu; COMMIT",

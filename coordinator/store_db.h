@@ -8,6 +8,8 @@
 sqlite3_stmt *farm_db_statement(FarmStore *store, const char *sql);
 /* Whether there is a row. Resets the statement once there is none. */
 bool farm_db_step(FarmStore *store, sqlite3_stmt *statement);
+/* The first value that `sql` selects, or 0. */
+uint64_t farm_db_select_number(FarmStore *store, const char *sql);
 
 /* Runs a write. Each letter of `types` binds an argument: i a uint64_t, s a string, m a message,
  * b a ProtobufCBinaryData pointer. */

@@ -43,11 +43,36 @@ static void test_one_thread_keeps_the_order_and_freeing_finishes_all(void **stat
     assert_string_equal(text->str, "baab");
 }
 
+static void await_word(void *queue)
+{
+    g_async_queue_pop(queue);
+}
+
+static void do_nothing(void *job G_GNUC_UNUSED)
+{
+}
+
+static void test_after_all_waits_for_a_job_that_later_ones_overtake(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GAsyncQueue) words = g_async_queue_new();
+    FarmWorkers *workers = farm_workers_new(2);
+    farm_workers_run(workers, await_word, NULL, words);
+    farm_workers_after_all(workers, add_a, text);
+    farm_workers_run(workers, do_nothing, add_b, text);
+    while (text->len == 0)
+        g_main_context_iteration(NULL, TRUE);
+    g_async_queue_push(words, "go");
+    farm_workers_free(workers);
+    assert_string_equal(text->str, "ba");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_threads_have_ended_once_it_is_freed),
         cmocka_unit_test(test_one_thread_keeps_the_order_and_freeing_finishes_all),
+        cmocka_unit_test(test_after_all_waits_for_a_job_that_later_ones_overtake),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
