@@ -11,7 +11,7 @@ bool farm_entry_can_travel(mode_t mode)
     return S_ISREG(mode) || S_ISLNK(mode) || S_ISDIR(mode);
 }
 
-static bool read_file(const char *source, FarmSink sink, void *user, GError **error)
+bool farm_entry_read_file(const char *source, FarmSink sink, void *user, GError **error)
 {
     /* It may have been swapped for a FIFO or a symlink since the caller looked. */
     g_auto(FarmFd) fd = open(source, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
@@ -44,7 +44,9 @@ Farm__TreeEntry *farm_entry_read(const char *source, mode_t mode, const char *pa
     }
     entry->kind = S_ISDIR(mode) ? FARM__TREE_ENTRY__KIND__FOLDER : FARM__TREE_ENTRY__KIND__FILE;
     entry->mode = mode & FARM_PERMISSION_BITS;
-    return S_ISDIR(mode) || read_file(source, sink, user, error) ? g_steal_pointer(&entry) : NULL;
+    if (!S_ISDIR(mode) && !farm_entry_read_file(source, sink, user, error))
+        return NULL;
+    return g_steal_pointer(&entry);
 }
 
 char *farm_entry_tidy_path(const char *path, GError **error)
@@ -63,6 +65,29 @@ char *farm_entry_tidy_path(const char *path, GError **error)
         g_string_append(tidy, *part);
     }
     return g_string_free(tidy, FALSE);
+}
+
+bool farm_entry_is_within(const char *path, const char *folder)
+{
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+bool farm_entry_link_leaves(const char *path, const char *target)
+{
+    size_t depth = 0;
+    for (const char *at = path; *at; at++)
+        depth += *at == '/';
+    g_auto(GStrv) parts = g_strsplit(target, "/", -1);
+    for (char **part = parts; *part; part++) {
+        if (g_str_equal(*part, "..")) {
+            if (depth-- == 0)
+                return true;
+        } else if (**part && !g_str_equal(*part, ".")) {
+            depth = 0; /* this part may be a symlink, from which `..` leads anywhere */
+        }
+    }
+    return g_path_is_absolute(target);
 }
 
 GPtrArray *farm_entry_names_in(const char *folder, GError **error)

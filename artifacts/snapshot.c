@@ -3,9 +3,11 @@
 
 #include "artifacts/entry.h"
 #include "artifacts/git.h"
+#include "artifacts/tally.h"
 #include "base/glob.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,20 +16,15 @@ typedef struct {
     const char *root;    /* a real path */
     const char *private; /* a real path, or NULL */
     GHashTable *modes;   /* from lstat, by relative path, of all that is chosen */
+    FarmTally tally;
 } Choice;
-
-static bool is_within(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
-}
 
 static bool is_left_out(const Choice *choice, const char *path, const char *source)
 {
     for (char *const *glob = choice->rules->exclude; glob && *glob; glob++)
         if (farm_glob_covers(*glob, path))
             return true;
-    return choice->private && is_within(source, choice->private);
+    return choice->private && farm_entry_is_within(source, choice->private);
 }
 
 /* Chooses this one path if it is there and may travel. Sets `*mode`, to 0 if it was not chosen. */
@@ -43,9 +40,14 @@ static bool choose(Choice *choice, const char *path, const char *source, mode_t 
     if (!farm_entry_can_travel(status.st_mode))
         return true;
     *mode = status.st_mode;
-    if (*path)
-        g_hash_table_insert(choice->modes, g_strdup(path), GUINT_TO_POINTER(*mode));
-    return true;
+    if (!*path || !g_hash_table_insert(choice->modes, g_strdup(path), GUINT_TO_POINTER(*mode)))
+        return true;
+
+    g_autoptr(GError) excess = NULL;
+    return farm_tally_add(&choice->tally, path, S_ISREG(*mode) ? status.st_size : 0, &excess) ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "%s; leave out what no test needs with `snapshot: {exclude: ...}`",
+                     excess->message);
 }
 
 /* Says which paths a walk passes over. */
@@ -136,12 +138,12 @@ static bool fail_git_rule(GError **error, const char *subject, const char *troub
  */
 static bool points_within(const Choice *choice, const char *top, const char *dot_git)
 {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(dot_git, &text, NULL, NULL) || !g_str_has_prefix(text, "gitdir: "))
+    g_autoptr(GString) text = farm_read_small_file(dot_git, PATH_MAX, NULL);
+    if (!text || !g_str_has_prefix(text->str, "gitdir: "))
         return false;
-    const char *target = g_strchomp(text + strlen("gitdir: "));
+    const char *target = g_strchomp(text->str + strlen("gitdir: "));
     g_autofree char *place = g_canonicalize_filename(target, top);
-    return !g_path_is_absolute(target) && is_within(place, choice->root) &&
+    return !g_path_is_absolute(target) && farm_entry_is_within(place, choice->root) &&
            !strstr(target, ".git/worktrees/");
 }
 
@@ -181,6 +183,21 @@ static bool choose_project(Choice *choice, GError **error)
                              : choose_listed(choice, "", listed, error);
 }
 
+static mode_t mode_of(const Choice *choice, const char *path)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(choice->modes, path));
+}
+
+static bool is_behind_chosen_link(const Choice *choice, const char *path)
+{
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        g_autofree char *above = g_strndup(path, slash - path);
+        if (S_ISLNK(mode_of(choice, above)))
+            return true;
+    }
+    return false;
+}
+
 static bool choose_match(Choice *choice, const char *match, GError **error)
 {
     g_autofree char *path = farm_entry_tidy_path(match, error);
@@ -199,6 +216,13 @@ static bool choose_match(Choice *choice, const char *match, GError **error)
         return farm_fail_errno(error, "cannot read %s", parent);
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *source = g_build_filename(real_parent, name, NULL);
+    if (is_behind_chosen_link(choice, path) || is_left_out(choice, path, source))
+        return true;
+    if (!farm_entry_is_within(real_parent, choice->root))
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "snapshot include: '%s' leads outside the project through a symlink, to "
+                         "%s; copy it in, or exclude it",
+                         path, source);
     return choose_all(choice, path, source, is_dot_git, error);
 }
 
@@ -226,11 +250,6 @@ static GPtrArray *sorted_paths(const Choice *choice)
         g_ptr_array_add(paths, g_strdup(path));
     g_ptr_array_sort(paths, farm_entry_compare_paths);
     return paths;
-}
-
-static mode_t mode_of(const Choice *choice, const char *path)
-{
-    return GPOINTER_TO_UINT(g_hash_table_lookup(choice->modes, path));
 }
 
 static bool refuse_borrowed_objects(const Choice *choice, GError **error)
@@ -352,11 +371,11 @@ FarmSnapshot *farm_snapshot_take(const char *folder, const FarmSnapshotRules *ru
         return NULL;
     }
     /* A project may lie below the private folder, as a workspace does. */
-    if (private && is_within(root, private))
+    if (private && farm_entry_is_within(root, private))
         g_clear_pointer(&private, g_free);
 
     g_autoptr(GHashTable) modes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Choice choice = {rules, root, private, modes};
+    Choice choice = {rules, root, private, modes, farm_tally_of_snapshot()};
     if (!choose_project(&choice, error) || !choose_included(&choice, error) ||
         (rules->git && !choose_repositories(&choice, error)))
         return NULL;

@@ -44,14 +44,16 @@ static const char *flaw_of(const Farm__TreeEntry *entry, const char *path)
     }
 }
 
-/* The entry's path, if the whole entry is sound. */
-static char *check_entry(const Farm__TreeEntry *entry, GError **error)
+/* The entry's path, if the whole entry is sound and within the limits. */
+static char *check_entry(const Farm__TreeEntry *entry, FarmTally *tally, GError **error)
 {
     g_autofree char *path = text_of(entry->path);
     if (!path) {
         farm_fail(error, FARM_ERROR_INPUT, "a path in the tree is empty or holds a NUL");
         return NULL;
     }
+    if (!farm_tally_add_entry(tally, path, entry, error))
+        return NULL;
     const char *flaw = flaw_of(entry, path);
     if (flaw) {
         farm_fail(error, FARM_ERROR_INPUT, "'%s' in the tree %s", path, flaw);
@@ -60,16 +62,30 @@ static char *check_entry(const Farm__TreeEntry *entry, GError **error)
     return g_steal_pointer(&path);
 }
 
+static bool check_record(const void *entry, void *tally, GError **error)
+{
+    g_autofree char *path = check_entry(entry, tally, error);
+    return path != NULL;
+}
+
+bool farm_tree_check(const FarmBlobs *blobs, const Farm__Blob *tree, FarmTally tally,
+                     GError **error)
+{
+    return farm_blobs_read_records(blobs, tree, &farm__tree_entry__descriptor, check_record, &tally,
+                                   error);
+}
+
 typedef struct {
     GPtrArray *list;
     GHashTable *by_digest; /* borrows from the list */
+    FarmTally tally;
 } Contents;
 
 static bool collect_content(const void *record, void *user, GError **error)
 {
     const Farm__TreeEntry *entry = record;
     Contents *contents = user;
-    g_autofree char *path = check_entry(entry, error);
+    g_autofree char *path = check_entry(entry, &contents->tally, error);
     if (!path)
         return false;
     if (entry->kind != FARM__TREE_ENTRY__KIND__FILE)
@@ -91,7 +107,7 @@ GPtrArray *farm_tree_contents(const FarmBlobs *blobs, const Farm__Blob *tree, GE
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func(farm_message_free);
     g_autoptr(GHashTable) by_digest = g_hash_table_new(g_str_hash, g_str_equal);
     if (!farm_blobs_read_records(blobs, tree, &farm__tree_entry__descriptor, collect_content,
-                                 &(Contents){list, by_digest}, error))
+                                 &(Contents){list, by_digest, farm_tally_of_artifacts()}, error))
         return NULL;
     return g_steal_pointer(&list);
 }
@@ -105,6 +121,8 @@ typedef struct {
     int current_fd;
     /* By path. They are set last, since a read-only folder takes no more entries. */
     GTree *folder_modes;
+    FarmTally tally;
+    uint64_t *n_flattened; /* NULL if any symlink may be made */
 } Unpacking;
 
 /* Makes the folder if need be, in place of any file or symlink. Returns -1 with errno set. */
@@ -153,9 +171,12 @@ static bool set_folder_mode(Unpacking *unpacking, const char *path, mode_t mode,
 static bool fill_file(const FarmBlobs *blobs, const Farm__TreeEntry *entry, FarmFile *file,
                       GError **error)
 {
-    if (!farm_blobs_read(blobs, entry->content, farm_file_write, file, error))
+    bool is_link = entry->kind == FARM__TREE_ENTRY__KIND__LINK;
+    if (is_link ? !farm_file_write(entry->target.data, entry->target.len, file, error)
+                : !farm_blobs_read(blobs, entry->content, farm_file_write, file, error))
         return false;
-    return fchmod(file->fd, entry->mode & FARM_PERMISSION_BITS) == 0 ||
+    return fchmod(file->fd, is_link ? FARM_FLAT_LINK_MODE : entry->mode & FARM_PERMISSION_BITS) ==
+               0 ||
            farm_fail_errno(error, "cannot set the mode of %s", file->name);
 }
 
@@ -174,8 +195,10 @@ static bool write_leaf(Unpacking *unpacking, const Farm__TreeEntry *entry, const
         return farm_fail_errno(error, "cannot write %s", place);
     if (entry->kind == FARM__TREE_ENTRY__KIND__LINK) {
         g_autofree char *target = text_of(entry->target);
-        return symlinkat(target, parent, name) == 0 ||
-               farm_fail_errno(error, "cannot write %s", place);
+        if (!unpacking->n_flattened || !farm_entry_link_leaves(path, target))
+            return symlinkat(target, parent, name) == 0 ||
+                   farm_fail_errno(error, "cannot write %s", place);
+        ++*unpacking->n_flattened;
     }
 
     g_auto(FarmFd) fd =
@@ -193,7 +216,7 @@ static bool unpack_entry(const void *record, void *user, GError **error)
 {
     const Farm__TreeEntry *entry = record;
     Unpacking *unpacking = user;
-    g_autofree char *path = check_entry(entry, error);
+    g_autofree char *path = check_entry(entry, &unpacking->tally, error);
     if (!path)
         return false;
     if (entry->kind != FARM__TREE_ENTRY__KIND__FOLDER)
@@ -221,21 +244,50 @@ static int compare_keys(const void *a, const void *b, void *user G_GNUC_UNUSED)
     return strcmp(a, b);
 }
 
-bool farm_tree_unpack(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
-                      GError **error)
+/* Returns -1 on error. */
+static int open_root(const char *folder, const char *below, GError **error)
 {
-    if (!farm_make_folder(folder, error))
-        return false;
-    g_auto(FarmFd) root_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (root_fd < 0)
-        return farm_fail_errno(error, "cannot open %s", folder);
+    g_autofree char *tidy = farm_entry_tidy_path(below, error);
+    if (!tidy || !farm_make_folder(folder, error))
+        return -1;
+    g_auto(FarmFd) fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        farm_fail_errno(error, "cannot open %s", folder);
+    if (fd < 0 || !*tidy)
+        return g_steal_fd(&fd);
 
+    Unpacking above = {.root = folder, .root_fd = fd, .current_fd = -1};
+    enter(&above, tidy, error);
+    g_free(above.current);
+    return above.current_fd;
+}
+
+bool farm_tree_export(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
+                      const char *below, uint64_t *n_flattened, GError **error)
+{
+    g_auto(FarmFd) root_fd = open_root(folder, below, error);
+    if (root_fd < 0)
+        return false;
+
+    g_autofree char *root = g_build_filename(folder, below, NULL);
     g_autoptr(GTree) folder_modes = g_tree_new_full(compare_keys, NULL, g_free, NULL);
-    Unpacking unpacking = {blobs, folder, root_fd, .current_fd = -1, .folder_modes = folder_modes};
+    Unpacking unpacking = {blobs,
+                           root,
+                           root_fd,
+                           .current_fd = -1,
+                           .folder_modes = folder_modes,
+                           .tally = farm_tally_of_artifacts()};
+    unpacking.n_flattened = n_flattened;
     bool ok = farm_blobs_read_records(blobs, tree, &farm__tree_entry__descriptor, unpack_entry,
                                       &unpacking, error) &&
               set_folder_modes(&unpacking, error);
     farm_close(&unpacking.current_fd);
     g_free(unpacking.current);
     return ok;
+}
+
+bool farm_tree_unpack(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
+                      GError **error)
+{
+    return farm_tree_export(blobs, tree, folder, "", NULL, error);
 }

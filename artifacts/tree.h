@@ -2,6 +2,7 @@
  * other machines, so nothing in one can reach outside the folder that it is unpacked in. */
 #pragma once
 #include "artifacts/blobs.h"
+#include "artifacts/tally.h"
 
 /* The distinct contents that the tree's files need, as owned Farm__Blob, with checked digests. The
  * tree itself must be in place or in `blobs`. */
@@ -13,12 +14,30 @@ GPtrArray *farm_tree_contents(const FarmBlobs *blobs, const Farm__Blob *tree, GE
 bool farm_tree_unpack(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
                       GError **error);
 
+/* The same for a person, whose tools may follow symlinks: one that could lead out of the tree
+ * becomes a file that holds its target, and is added to `*n_flattened`. The tree goes in the
+ * relative path `below`, which may be empty, and is not reached through a symlink either. */
+bool farm_tree_export(const FarmBlobs *blobs, const Farm__Blob *tree, const char *folder,
+                      const char *below, uint64_t *n_flattened, GError **error);
+
+/* Whether each entry is sound, and the tree is within the tally's limits. */
+bool farm_tree_check(const FarmBlobs *blobs, const Farm__Blob *tree, FarmTally tally,
+                     GError **error);
+
 /* Builds a tree, storing the contents of its files in `blobs`. Cheap if nothing is added. */
 typedef struct FarmTreeBuilder FarmTreeBuilder;
 
 FarmTreeBuilder *farm_tree_builder_new(FarmBlobs *blobs);
 void farm_tree_builder_free(FarmTreeBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmTreeBuilder, farm_tree_builder_free)
+
+/* From now on, a symlink that could lead out of the tree is kept as a file that holds its target.
+ */
+void farm_tree_builder_flatten_links(FarmTreeBuilder *builder);
+
+/* Counts what adding `source` would bring, without reading any file, and fails once all that was
+ * weighed is past a limit. Whatever is at fault by itself is left for the adding to name. */
+bool farm_tree_builder_weigh(FarmTreeBuilder *builder, const char *source, GError **error);
 
 /* Adds what is at `source` under the relative path `name`, and all below it if it is a folder. An
  * empty name adds a folder's contents at the top. Symlinks are kept as symlinks; sockets, pipes

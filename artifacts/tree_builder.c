@@ -9,12 +9,15 @@ struct FarmTreeBuilder {
     FarmBlobWriter *writer; /* NULL until there is an entry */
     GHashTable *leaves;     /* the source of each file and symlink, by name */
     GHashTable *folders;    /* the names of folders, those that are only implied too */
+    FarmTally weighed, added;
+    bool flattens_links;
 };
 
 FarmTreeBuilder *farm_tree_builder_new(FarmBlobs *blobs)
 {
     FarmTreeBuilder *builder = g_new0(FarmTreeBuilder, 1);
     builder->blobs = blobs;
+    builder->weighed = builder->added = farm_tally_of_artifacts();
     builder->leaves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     builder->folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return builder;
@@ -28,6 +31,34 @@ void farm_tree_builder_free(FarmTreeBuilder *builder)
     g_hash_table_unref(builder->leaves);
     g_hash_table_unref(builder->folders);
     g_free(builder);
+}
+
+void farm_tree_builder_flatten_links(FarmTreeBuilder *builder)
+{
+    builder->flattens_links = true;
+}
+
+static uint64_t content_bytes(const struct stat *status)
+{
+    return S_ISREG(status->st_mode) ? status->st_size : 0;
+}
+
+bool farm_tree_builder_weigh(FarmTreeBuilder *builder, const char *source, GError **error)
+{
+    struct stat status;
+    if (lstat(source, &status) < 0 || content_bytes(&status) > builder->weighed.max_file_bytes)
+        return true;
+    g_autofree char *name = g_path_get_basename(source);
+    if (!farm_tally_add(&builder->weighed, name, content_bytes(&status), error))
+        return false;
+    g_autoptr(GPtrArray) children =
+        S_ISDIR(status.st_mode) ? farm_entry_names_in(source, NULL) : NULL;
+    for (size_t i = 0; children && i < children->len; i++) {
+        g_autofree char *child = g_build_filename(source, children->pdata[i], NULL);
+        if (!farm_tree_builder_weigh(builder, child, error))
+            return false;
+    }
+    return true;
 }
 
 static bool is_free(const FarmTreeBuilder *builder, const char *name)
@@ -57,23 +88,44 @@ static void take_name(FarmTreeBuilder *builder, const char *source, mode_t mode,
         g_hash_table_insert(builder->leaves, g_strdup(name), g_strdup(source));
 }
 
-static bool add_entry(FarmTreeBuilder *builder, const char *source, mode_t mode, const char *name,
-                      GError **error)
+static bool flatten_if_it_leaves(Farm__TreeEntry *link, const char *name, FarmBlobWriter *content,
+                                 GError **error)
 {
+    g_autofree char *target = g_strndup((const char *)link->target.data, link->target.len);
+    if (!farm_entry_link_leaves(name, target))
+        return true;
+    link->kind = FARM__TREE_ENTRY__KIND__FILE;
+    link->mode = FARM_FLAT_LINK_MODE;
+    g_free(link->target.data);
+    link->target = (ProtobufCBinaryData){0};
+    return farm_blob_writer_write(target, strlen(target), content, error);
+}
+
+static bool add_entry(FarmTreeBuilder *builder, const char *source, const struct stat *status,
+                      const char *name, GError **error)
+{
+    mode_t mode = status->st_mode;
     if (!is_free(builder, name))
         return farm_fail(error, FARM_ERROR_INPUT, "cannot keep %s as '%s': that name is taken",
                          source, name);
+    FarmTally foreseen = builder->added;
+    if (!farm_tally_add(&foreseen, name, content_bytes(status), error))
+        return false;
 
     g_autoptr(FarmBlobWriter) content = farm_blob_writer_new(builder->blobs, FARM_BLOB_STORED);
     g_autoptr(Farm__TreeEntry) entry =
         farm_entry_read(source, mode, name, farm_blob_writer_write, content, error);
-    if (!entry)
+    if (!entry || (S_ISLNK(mode) && builder->flattens_links &&
+                   !flatten_if_it_leaves(entry, name, content, error)))
         return false;
-    if (S_ISREG(mode)) {
+    if (entry->kind == FARM__TREE_ENTRY__KIND__FILE) {
         entry->content = farm_blob_writer_finish(content, error);
         if (!entry->content)
             return false;
     }
+    /* The file may have grown, and its readers will count it as it is now. */
+    if (!farm_tally_add_entry(&builder->added, name, entry, error))
+        return false;
 
     take_name(builder, source, mode, name);
     if (!builder->writer)
@@ -90,10 +142,10 @@ static bool add_all(FarmTreeBuilder *builder, const char *source, const char *na
         return true;
     if (!S_ISDIR(status.st_mode))
         return g_strcmp0(g_hash_table_lookup(builder->leaves, name), source) == 0 ||
-               add_entry(builder, source, status.st_mode, name, error);
+               add_entry(builder, source, &status, name, error);
 
     bool is_new = *name && !g_hash_table_contains(builder->folders, name);
-    if (is_new && !add_entry(builder, source, status.st_mode, name, error))
+    if (is_new && !add_entry(builder, source, &status, name, error))
         return false;
     g_autoptr(GPtrArray) children = farm_entry_names_in(source, error);
     if (!children)

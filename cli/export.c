@@ -5,6 +5,7 @@
 #include "artifacts/tree.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     uint32_t attempt;
     char *folder;
     uint32_t n_units, n_steps;
+    uint64_t n_flattened;
     /* Many units may blame one setup, whose files are fetched once. */
     GHashTable *steps; /* Farm__Task by id */
     FarmBlobs *step_blobs;
@@ -29,12 +31,12 @@ static void fetching_clear(Fetching *fetching)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fetching, fetching_clear)
 
-static bool unpack(Fetching *fetching, const Farm__Blob *tree, FarmBlobs **blobs,
-                   const char *folder, GError **error)
+static bool unpack(Fetching *fetching, const Farm__Blob *tree, FarmBlobs **blobs, const char *below,
+                   GError **error)
 {
     return (*blobs || (*blobs = farm_blobs_new_temporary(error))) &&
            farm_transfer_get_tree(fetching->view->session->client, tree, *blobs, error) &&
-           farm_tree_unpack(*blobs, tree, folder, error);
+           farm_tree_export(*blobs, tree, fetching->folder, below, &fetching->n_flattened, error);
 }
 
 static const Farm__Task *find_step(Fetching *fetching, uint32_t cell, uint64_t id, GError **error)
@@ -45,7 +47,7 @@ static const Farm__Task *find_step(Fetching *fetching, uint32_t cell, uint64_t i
     return step;
 }
 
-static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const char *folder,
+static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const char *below,
                        GError **error)
 {
     const Farm__UnitState *state = unit->state;
@@ -55,7 +57,7 @@ static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const c
         return false;
     if (farm_task_artifacts(setup)) {
         fetching->n_units++;
-        return unpack(fetching, farm_task_artifacts(setup), &fetching->step_blobs, folder, error);
+        return unpack(fetching, farm_task_artifacts(setup), &fetching->step_blobs, below, error);
     }
 
     const Farm__Blob *tree =
@@ -63,7 +65,7 @@ static bool fetch_into(Fetching *fetching, const Farm__UnitReport *unit, const c
                                               : farm_unit_last_attempt(unit));
     fetching->n_units += tree != NULL;
     g_autoptr(FarmBlobs) blobs = NULL;
-    return !tree || unpack(fetching, tree, &blobs, folder, error);
+    return !tree || unpack(fetching, tree, &blobs, below, error);
 }
 
 /* One folder whatever the name holds, so that no unit's files land among another's. */
@@ -73,9 +75,9 @@ static void add_folder(GString *path, const char *name)
     g_string_append_printf(path, "/%s", folder);
 }
 
-static GString *folder_of_cell(const Fetching *fetching, const Farm__Recipe *recipe)
+static GString *folder_of_cell(const Farm__Recipe *recipe)
 {
-    GString *path = g_string_new(fetching->folder);
+    GString *path = g_string_new(".");
     add_folder(path, recipe->job);
     for (size_t i = 0; i < recipe->n_axes; i++) {
         g_autofree char *pair = g_strjoin("=", recipe->axes[i]->name, recipe->axes[i]->value, NULL);
@@ -92,7 +94,7 @@ static bool fetch_into_own_folder(const void *row, void *user, GError **error)
     if (!farm_pick_has_cell(&fetching->pick, recipe))
         return true;
 
-    g_autoptr(GString) path = folder_of_cell(fetching, recipe);
+    g_autoptr(GString) path = folder_of_cell(recipe);
     add_folder(path, unit->state->unit->name);
     return fetch_into(fetching, unit, path->str, error);
 }
@@ -111,7 +113,7 @@ static bool fetch_unclaimed_step(const void *row, void *user, GError **error)
     if (!farm_task_artifacts(step))
         return step != NULL;
 
-    g_autoptr(GString) path = folder_of_cell(fetching, recipe);
+    g_autoptr(GString) path = folder_of_cell(recipe);
     g_string_append_printf(path, "/%%%s", farm_task_kind_name(step->kind));
     add_folder(path, step->host);
     fetching->n_steps++;
@@ -130,7 +132,7 @@ static bool fetch(Fetching *fetching, const char *unit_name, GError **error)
     if (unit && fetching->attempt > unit->state->attempts)
         return farm_fail(error, FARM_ERROR_INPUT, "'%s' has had %u attempt%s", unit_name,
                          unit->state->attempts, farm_plural(unit->state->attempts));
-    return unit && fetch_into(fetching, unit, fetching->folder, error);
+    return unit && fetch_into(fetching, unit, "", error);
 }
 
 int farm_cli_artifacts(char **args, GError **error)
@@ -172,6 +174,9 @@ int farm_cli_artifacts(char **args, GError **error)
     if (fetching.n_steps > 0)
         fprintf(stderr, " and %u failed step%s", fetching.n_steps, farm_plural(fetching.n_steps));
     fputc('\n', stderr);
+    if (fetching.n_flattened > 0)
+        fprintf(stderr, "%" PRIu64 " symlink%s led outside; each is now a file with its target\n",
+                fetching.n_flattened, farm_plural(fetching.n_flattened));
     farm_view_warn_if_unfinished(fetching.view);
     return FARM_EXIT_PASS;
 }

@@ -2,11 +2,13 @@
 #include "agent/guest/system.h"
 
 #include "artifacts/entry.h"
+#include "artifacts/tally.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     FOLDER_MODE = 0755,
@@ -37,6 +39,7 @@ typedef struct {
     const FarmBlobs *blobs;
     const char *folder;
     time_t now;
+    GHashTable *links; /* their paths in the archive */
 } Writing;
 
 static ArchiveEntry *entry_new(const Writing *writing, const char *path, mode_t mode)
@@ -63,6 +66,19 @@ static bool add_bytes(const void *data, size_t size, void *user, GError **error)
            farm_progress_pause(writing->guest->progress, 0, error);
 }
 
+/* The guest's tar runs as root, and may be one that writes through a symlink. */
+static bool check_not_through_link(const Writing *writing, const char *path, GError **error)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *end = strchr(above, '\0'); end; end = strrchr(above, '/')) {
+        *end = '\0';
+        if (g_hash_table_contains(writing->links, above))
+            return farm_fail(error, FARM_ERROR_INPUT, "%s would be written through the symlink %s",
+                             path, above);
+    }
+    return true;
+}
+
 static bool add_record(const void *record, void *user, GError **error)
 {
     const Writing *writing = user;
@@ -72,6 +88,8 @@ static bool add_record(const void *record, void *user, GError **error)
     if (!relative)
         return false;
     g_autofree char *path = g_build_filename(writing->folder, relative, NULL);
+    if (!check_not_through_link(writing, path, error))
+        return false;
     mode_t mode = source->mode & FARM_PERMISSION_BITS;
     if (source->kind == FARM__TREE_ENTRY__KIND__FOLDER)
         return add_empty(writing, path, S_IFDIR | mode, error);
@@ -81,10 +99,12 @@ static bool add_record(const void *record, void *user, GError **error)
         return farm_fail(error, FARM_ERROR_INPUT, "%s has no content", relative);
     g_autoptr(ArchiveEntry) entry = entry_new(writing, path, mode | (is_link ? S_IFLNK : S_IFREG));
     g_autofree char *target = g_strndup((const char *)source->target.data, source->target.len);
-    if (is_link)
+    if (is_link) {
         archive_entry_set_symlink(entry, target);
-    else
+        g_hash_table_add(writing->links, g_strdup(path));
+    } else {
         archive_entry_set_size(entry, (int64_t)source->content->size);
+    }
     return check(writing->archive, archive_write_header(writing->archive, entry), path, error) &&
            (is_link || farm_blobs_read(writing->blobs, source->content, add_bytes, user, error));
 }
@@ -105,7 +125,8 @@ bool farm_archive_write(const FarmGuest *guest, const FarmBlobs *blobs, const Fa
     if (!check(archive, archive_write_open_fd(archive, fd), path, error))
         return false;
 
-    Writing writing = {archive, guest, blobs, .now = time(NULL)};
+    g_autoptr(GHashTable) links = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Writing writing = {archive, guest, blobs, .now = time(NULL), .links = links};
     for (size_t i = 0; i < n_trees; i++) {
         writing.folder = trees[i].name;
         if (!add_empty(&writing, trees[i].name, S_IFDIR | FOLDER_MODE, error) ||
@@ -129,12 +150,15 @@ static char *place_of(const char *folder, const char *name, GError **error)
 }
 
 static bool extract_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, const char *folder,
-                          GError **error)
+                          FarmTally *tally, GError **error)
 {
     g_autofree char *name = g_strdup(archive_entry_pathname(entry));
     g_autofree char *place = place_of(folder, name, error);
     if (!place || g_str_equal(place, folder))
         return place != NULL;
+    /* A sparse file can be of any size in the smallest archive. */
+    if (!farm_tally_add(tally, name, archive_entry_size(entry), error))
+        return false;
     archive_entry_set_pathname(entry, place);
     if (archive_entry_hardlink(entry)) {
         g_autofree char *first = place_of(folder, archive_entry_hardlink(entry), error);
@@ -164,6 +188,7 @@ bool farm_archive_extract(const char *path, const char *folder, bool allow_links
         return false;
 
     g_autoptr(GError) failure = NULL;
+    FarmTally tally = farm_tally_of_artifacts();
     size_t n_entries = 0;
     ArchiveEntry *entry = NULL;
     for (int status; (status = archive_read_next_header(archive, &entry)) != ARCHIVE_EOF;) {
@@ -173,7 +198,7 @@ bool farm_archive_extract(const char *path, const char *folder, bool allow_links
         n_entries++;
         mode_t type = archive_entry_hardlink(entry) ? AE_IFREG : archive_entry_filetype(entry);
         if (farm_entry_can_travel(type) && (allow_links || type != AE_IFLNK))
-            extract_entry(archive, entry, disk, real, farm_first_error(&failure));
+            extract_entry(archive, entry, disk, real, &tally, farm_first_error(&failure));
     }
     if (n_entries == 0)
         farm_fail(farm_first_error(&failure), FARM_ERROR_IO, "its archive is empty");

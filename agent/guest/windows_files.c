@@ -2,6 +2,7 @@
  * is slow, so they are compressed: the plain archive in the transfer file is converted here. */
 #include "agent/guest/windows.h"
 
+#include "artifacts/tally.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -38,6 +39,7 @@ struct Conversion {
     bool (*adapt)(Conversion *conversion, ArchiveEntry *entry, GError **error);
     GHashTable *names; /* each under its capitals */
     GString *renames;
+    FarmTally tally; /* of what comes out, which may be a thousand times the archive */
     int64_t size;
 };
 
@@ -210,14 +212,15 @@ bool farm_windows_list(FarmGuest *guest, const FarmGuestSearch *searches, size_t
 
 /* ---- Out of the guest ---- */
 
-static bool adapt_outward(Conversion *conversion G_GNUC_UNUSED, ArchiveEntry *entry, GError **error)
+static bool adapt_outward(Conversion *conversion, ArchiveEntry *entry, GError **error)
 {
     g_autofree char *name = g_uri_unescape_string(archive_entry_pathname(entry), NULL);
     bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
     archive_entry_set_pathname(entry, name);
     archive_entry_set_symlink(entry, NULL);
     archive_entry_set_mode(entry, is_folder ? AE_IFDIR | FOLDER_MODE : AE_IFREG | FILE_MODE);
-    return name || farm_fail(error, FARM_ERROR_CORRUPT, "a name in its archive is garbled");
+    return name ? farm_tally_add(&conversion->tally, name, archive_entry_size(entry), error)
+                : farm_fail(error, FARM_ERROR_CORRUPT, "a name in its archive is garbled");
 }
 
 static bool write_piece(const void *data, size_t size, void *file, GError **error)
@@ -234,8 +237,11 @@ static bool receive(FarmGuest *guest, const char *packed, GError **error)
         return farm_fail_errno(error, "cannot write %s", packed);
     bool is_whole = farm_qga_read_file(guest, there, write_piece, file, error);
     fclose(file);
-    Conversion conversion = {
-        .guest = guest, .from = packed, .to = guest->link->transfer_path, .adapt = adapt_outward};
+    Conversion conversion = {.guest = guest,
+                             .from = packed,
+                             .to = guest->link->transfer_path,
+                             .adapt = adapt_outward,
+                             .tally = farm_tally_of_artifacts()};
     return is_whole && convert(&conversion, error);
 }
 

@@ -1,5 +1,5 @@
 /* One attempt at a unit or a batch: its command, its report, its artifacts and its coverage. */
-#include "agent/supervisor/slot.h"
+#include "agent/supervisor/bounds.h"
 
 #include "base/text.h"
 #include "shard/formats/attribution.h"
@@ -88,7 +88,14 @@ static void note_units(Attempt *attempt, const Farm__Assignment *assignment)
         attempt->attribution = farm_attribution_new(attempt->units, (const char **)attempt->roots);
 }
 
-static void note_globs(Attempt *attempt)
+static bool expand_into(GStrv *expanded, GStrv env, char *const *globs, size_t n_globs,
+                        GError **error)
+{
+    *expanded = farm_environment_expand_globs(env, globs, n_globs, error);
+    return *expanded != NULL;
+}
+
+static bool note_globs(Attempt *attempt, GError **error)
 {
     static char *const default_reports[] = {"$FARM_OUT/*.xml"};
     static char *const default_coverage[] = {"$FARM_OUT/coverage"};
@@ -99,20 +106,17 @@ static void note_globs(Attempt *attempt)
         farm_guest_use_slashes(farm_vm_shard_guest(shard), *entry);
     GStrv values = shard ? env : attempt->task->env;
 
-    if (attempt->format->source == FARM_SOURCE_FILES)
-        attempt->report_globs =
-            recipe->n_results > 0
-                ? farm_environment_expand_globs(values, recipe->results, recipe->n_results)
-                : farm_environment_expand_globs(values, default_reports, 1);
-    if (recipe->n_artifacts > 0)
-        attempt->artifact_globs =
-            farm_environment_expand_globs(values, recipe->artifacts, recipe->n_artifacts);
-    if (recipe->coverage)
-        attempt->coverage_globs =
-            recipe->coverage->n_from > 0
-                ? farm_environment_expand_globs(values, recipe->coverage->from,
-                                                recipe->coverage->n_from)
-                : farm_environment_expand_globs(values, default_coverage, 1);
+    const Farm__CoverageRules *coverage = recipe->coverage;
+    return (attempt->format->source != FARM_SOURCE_FILES ||
+            expand_into(&attempt->report_globs, values,
+                        recipe->n_results > 0 ? recipe->results : default_reports,
+                        MAX(recipe->n_results, 1), error)) &&
+           (recipe->n_artifacts == 0 ||
+            expand_into(&attempt->artifact_globs, values, recipe->artifacts, recipe->n_artifacts,
+                        error)) &&
+           (!coverage || expand_into(&attempt->coverage_globs, values,
+                                     coverage->n_from > 0 ? coverage->from : default_coverage,
+                                     MAX(coverage->n_from, 1), error));
 }
 
 static bool note_old_files(Attempt *attempt, GError **error)
@@ -234,9 +238,12 @@ static bool remove_files(const Attempt *attempt, const GPtrArray *paths, GError 
 {
     if (attempt->harvest)
         return farm_harvest_remove(attempt->harvest, paths, error);
-    for (guint i = 0; i < paths->len; i++)
+    for (guint i = 0; i < paths->len; i++) {
+        if (!farm_bounds_check(attempt->task, paths->pdata[i], error))
+            return false;
         if (unlink(paths->pdata[i]) < 0 && errno != ENOENT)
             return farm_fail_errno(error, "%s", (const char *)paths->pdata[i]);
+    }
     return true;
 }
 
@@ -280,8 +287,8 @@ bool farm_attempt_run(FarmTask *task, const Farm__Assignment *assignment, GError
 
     task->result->case_counts = farm_message_new(&farm__counts__descriptor);
     note_units(&attempt, assignment);
-    note_globs(&attempt);
-    if (!note_old_files(&attempt, error) || !run_command(&attempt, assignment->unit, error))
+    if (!note_globs(&attempt, error) || !note_old_files(&attempt, error) ||
+        !run_command(&attempt, assignment->unit, error))
         return false;
     if (attempt.report_globs)
         read_reports(&attempt);

@@ -1,6 +1,6 @@
 /* Collects an attempt's artifacts. Trouble with one file costs neither the others nor the verdict.
  */
-#include "agent/supervisor/slot.h"
+#include "agent/supervisor/bounds.h"
 
 #include "artifacts/tree.h"
 #include "base/text.h"
@@ -24,18 +24,17 @@ static bool is_as_new(const FarmTask *task)
            now.st_gid == made->st_gid && is_empty(task->out_folder);
 }
 
-static bool add_out_folder(const FarmTask *task, FarmTreeBuilder *builder, GError **error)
+static bool out_folder_has_files(const FarmTask *task, GError **error)
 {
     /* Making and removing a folder costs a tenth as much as running a short unit. */
     if (is_as_new(task)) {
         task->slot->spare_out_folder = g_strdup(task->out_folder);
-        return true;
+        return false;
     }
     if (rmdir(task->out_folder) == 0 || errno == ENOENT)
-        return true;
-    if (errno == ENOTDIR)
-        return farm_fail(error, FARM_ERROR_INPUT, "$FARM_OUT is no longer a folder");
-    return farm_tree_builder_add(builder, task->out_folder, "", error);
+        return false;
+    return errno != ENOTDIR ||
+           farm_fail(error, FARM_ERROR_INPUT, "$FARM_OUT is no longer a folder");
 }
 
 /* Units share a workspace, so one must not be credited with what another left there. */
@@ -46,8 +45,8 @@ bool farm_collect_is_due(FarmSlot *slot, const char *path, bool was_written)
     return was_written || !g_hash_table_contains(slot->written_by_units, path);
 }
 
-static bool add_from_workspace(const FarmTask *task, FarmTreeBuilder *builder, const char *path,
-                               GError **error)
+/* Adds the absolute path to `sources`, if it is one to keep from the workspace. */
+static bool choose(const FarmTask *task, const char *path, GPtrArray *sources, GError **error)
 {
     const FarmSlot *slot = task->slot;
     g_autofree char *source = g_canonicalize_filename(path, slot->workspace);
@@ -57,12 +56,37 @@ static bool add_from_workspace(const FarmTask *task, FarmTreeBuilder *builder, c
         return true;
     if (!g_str_has_prefix(source, inside))
         return farm_fail(error, FARM_ERROR_INPUT, "%s is outside the workspace", path);
+    if (!farm_bounds_check(task, source, error))
+        return false;
+    g_ptr_array_add(sources, g_steal_pointer(&source));
+    return true;
+}
 
-    const char *relative = source + strlen(inside);
-    g_autofree char *name = farm_tree_builder_is_free(builder, relative)
-                                ? g_strdup(relative)
-                                : g_build_filename("workspace", relative, NULL);
-    return farm_tree_builder_add(builder, source, name, error);
+static void add_chosen(FarmTask *task, FarmTreeBuilder *builder, bool with_out_folder,
+                       const GPtrArray *sources)
+{
+    /* Or else the slot would pack for an hour before it met the limit. */
+    g_autoptr(GError) excess = NULL;
+    if (with_out_folder)
+        farm_tree_builder_weigh(builder, task->out_folder, &excess);
+    for (guint i = 0; !excess && i < sources->len; i++)
+        farm_tree_builder_weigh(builder, sources->pdata[i], &excess);
+    if (excess) {
+        g_clear_error(&task->trouble);
+        farm_fail(&task->trouble, FARM_ERROR_INPUT, "%s, so none is kept", excess->message);
+        return;
+    }
+
+    if (with_out_folder)
+        farm_tree_builder_add(builder, task->out_folder, "", farm_first_error(&task->trouble));
+    for (guint i = 0; i < sources->len; i++) {
+        const char *source = sources->pdata[i];
+        const char *relative = source + strlen(task->slot->workspace) + 1;
+        g_autofree char *name = farm_tree_builder_is_free(builder, relative)
+                                    ? g_strdup(relative)
+                                    : g_build_filename("workspace", relative, NULL);
+        farm_tree_builder_add(builder, source, name, farm_first_error(&task->trouble));
+    }
 }
 
 static void finish(FarmTask *task, FarmTreeBuilder *builder)
@@ -76,13 +100,15 @@ void farm_collect_artifacts(FarmTask *task, GStrv globs, FarmStamps *stamps)
 {
     FarmSlot *slot = task->slot;
     g_autoptr(FarmTreeBuilder) builder = farm_tree_builder_new(task->blobs);
-    add_out_folder(task, builder, &task->trouble);
+    bool with_out_folder = out_folder_has_files(task, &task->trouble);
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) paths =
         globs ? farm_stamps_find_files(slot->workspace, globs, FARM_LINKS_KEPT, &task->trouble)
               : NULL;
     for (guint i = 0; paths && i < paths->len; i++)
         if (farm_collect_is_due(slot, paths->pdata[i], !farm_stamps_match(stamps, paths->pdata[i])))
-            add_from_workspace(task, builder, paths->pdata[i], farm_first_error(&task->trouble));
+            choose(task, paths->pdata[i], sources, farm_first_error(&task->trouble));
+    add_chosen(task, builder, with_out_folder, sources);
     finish(task, builder);
 }
 
@@ -105,15 +131,17 @@ void farm_collect_from_guest(FarmTask *task)
 {
     const char *workspace = task->slot->workspace;
     g_autoptr(FarmTreeBuilder) builder = farm_tree_builder_new(task->blobs);
-    if (is_folder(task->out_folder))
-        farm_tree_builder_add(builder, task->out_folder, "", farm_first_error(&task->trouble));
+    /* In the $FARM_IN of a later job, they would lead to a host's files. */
+    farm_tree_builder_flatten_links(builder);
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(g_free);
     /* What is there is walked, since a name from the guest could lead through a symlink. */
     g_autoptr(GPtrArray) paths = is_folder(workspace)
                                      ? farm_stamps_find_files(workspace, (char *[]){".", NULL},
                                                               FARM_LINKS_KEPT, &task->trouble)
                                      : NULL;
     for (guint i = 0; paths && i < paths->len; i++)
-        add_from_workspace(task, builder, paths->pdata[i], farm_first_error(&task->trouble));
+        choose(task, paths->pdata[i], sources, farm_first_error(&task->trouble));
+    add_chosen(task, builder, is_folder(task->out_folder), sources);
     if (is_folder(task->evidence_folder))
         add_evidence(task, builder);
     /* With a lost guest the verdict says it all. */

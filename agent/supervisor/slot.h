@@ -82,9 +82,9 @@ typedef struct {
 } FarmPlace;
 /* A command's variables, as NAME=VALUE. `assignment` is NULL for setup and teardown. */
 GStrv farm_environment_new(const FarmSlot *slot, const Farm__Assignment *assignment,
-                           const FarmPlace *place);
+                           const FarmPlace *place, GError **error);
 /* Replaces $NAME in each glob by its value, which matches only itself. */
-GStrv farm_environment_expand_globs(GStrv env, char *const *globs, size_t n_globs);
+GStrv farm_environment_expand_globs(GStrv env, char *const *globs, size_t n_globs, GError **error);
 
 /* log.c: packs a task's output. A short, small log stays in memory and travels in the result; any
  * other goes to the spool, where the agent picks it up as it grows. */

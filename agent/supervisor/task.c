@@ -59,7 +59,9 @@ static bool begin(FarmTask *task, FarmSlot *slot, uint64_t id, const Farm__Assig
     if (slot->vm_shard)
         return farm_vm_shard_begin_task(slot->vm_shard, task, assignment, &task->fault);
     FarmPlace host = {environ, slot->workspace, task->out_folder, slot->in_folder};
-    task->env = farm_environment_new(slot, assignment, &host);
+    task->env = farm_environment_new(slot, assignment, &host, &task->fault);
+    if (!task->env)
+        return false;
     g_autofree char *spare = g_steal_pointer(&slot->spare_out_folder);
     if (!(spare && rename(spare, task->out_folder) == 0) &&
         !farm_make_folder(task->out_folder, &task->fault))

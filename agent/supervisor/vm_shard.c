@@ -114,8 +114,8 @@ bool farm_vm_shard_begin_task(FarmVmShard *shard, FarmTask *task,
     g_autofree char *in = farm_guest_native_path(guest, in_folder);
     FarmPlace place = {farm_vm_environment(shard->vm), workspace, out,
                        shard->slot->opening->input_tree ? in : NULL};
-    task->env = farm_environment_new(shard->slot, assignment, &place);
-    return true;
+    task->env = farm_environment_new(shard->slot, assignment, &place, error);
+    return task->env != NULL;
 }
 
 static void take_evidence(void *user)
