@@ -47,6 +47,11 @@ int farm_cli_merge(char **args, GError **error);
 /* serve.c */
 int farm_cli_coordinator(char **args, GError **error);
 
+/* storage.c */
+int farm_cli_gc(char **args, GError **error);
+int farm_cli_pin(char **args, GError **error);
+int farm_cli_unpin(char **args, GError **error);
+
 /* access.c */
 int farm_cli_token(char **args, GError **error);
 int farm_cli_login(char **args, GError **error);

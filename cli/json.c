@@ -80,16 +80,17 @@ json_t *farm_json_run_outline(const Farm__Run *run)
     json_t *seconds = run->ended_at_ms
                           ? seconds_of(MAX(run->ended_at_ms - run->submitted_at_ms, 0) * 1000)
                           : json_null();
-    return json_pack(
-        "{sI ss ss ss? ss so si so* so so s{si si si si si si} so*}", "run",
-        (json_int_t)run->number, "id", run->submission->id, "state",
-        farm_run_state_name(run->state), "verdict", farm_verdict_name(run->verdict), "project",
-        run->submission->project, "jobs", jobs, "priority", run->submission->priority, "rerun_of",
-        run->submission->rerun_of ? json_integer((json_int_t)run->submission->rerun_of) : NULL,
-        "submitted_at", farm_json_time(run->submitted_at_ms), "seconds", seconds, "counts", "pass",
-        counts->pass, "fail", counts->fail, "flaky", counts->flaky, "skip", counts->skip, "error",
-        counts->error, "cancelled", counts->cancelled, "coverage",
-        run->coverage ? describe_coverage(run->coverage) : NULL);
+    return json_pack("{sI ss ss ss? ss so si sb so* so so s{si si si si si si} so*}", "run",
+                     (json_int_t)run->number, "id", run->submission->id, "state",
+                     farm_run_state_name(run->state), "verdict", farm_verdict_name(run->verdict),
+                     "project", run->submission->project, "jobs", jobs, "priority",
+                     run->submission->priority, "pinned", run->is_kept, "rerun_of",
+                     run->submission->rerun_of ? json_integer((json_int_t)run->submission->rerun_of)
+                                               : NULL,
+                     "submitted_at", farm_json_time(run->submitted_at_ms), "seconds", seconds,
+                     "counts", "pass", counts->pass, "fail", counts->fail, "flaky", counts->flaky,
+                     "skip", counts->skip, "error", counts->error, "cancelled", counts->cancelled,
+                     "coverage", run->coverage ? describe_coverage(run->coverage) : NULL);
 }
 
 static json_t *cell_of(const Farm__Recipe *recipe)

@@ -20,7 +20,8 @@ typedef struct {
 
 static void add_run_row(FarmTable *table, const Farm__Run *run)
 {
-    g_autofree char *number = g_strdup_printf("%" PRIu64, run->number);
+    g_autofree char *number =
+        g_strdup_printf("%" PRIu64 "%s", run->number, run->is_kept ? " (pinned)" : "");
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(run->submitted_at_ms / 1000);
     g_autofree char *date = g_date_time_format(time, "%F %R");
     g_autofree char *took =

@@ -34,6 +34,9 @@ static const struct {
     {NULL, "login", farm_cli_login, "Use a farm from this machine"},
     {NULL, "hosts", farm_cli_hosts, "List, drain or resume hosts"},
     {NULL, "keys", farm_cli_keys, "List or revoke tokens and keys"},
+    {NULL, "gc", farm_cli_gc, "Remove old runs, and the files that no run needs"},
+    {NULL, "pin", farm_cli_pin, "Keep a run from being removed"},
+    {NULL, "unpin", farm_cli_unpin, "Let it be removed again"},
 };
 
 static void print_help(FILE *stream)

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "cli/local.h"
+#include "cli/storage.h"
 #include "coordinator/coordinator.h"
 #include "proto/keys.h"
 
@@ -54,13 +55,15 @@ int farm_cli_coordinator(char **args, GError **error)
                    "stays in the foreground and logs to standard error.",
         .details =
             "State is in $FARM_HOME, by default $XDG_STATE_HOME/farm. Commands that use the\n"
-            "same folder are its admin. Restarting it does not disturb running tests.\n\n"
+            "same folder are its admin. Restarting it does not disturb running tests.\n"
+            "Without --keep-for or --keep-size, it removes no run.\n\n"
             "Example, for hosts on other machines:\n"
             "  farm coordinator --listen 0.0.0.0:7700 --advertise farm.example.org:7700\n"
             "  farm token --role agent        # then, on each host: desk-agent --join TOKEN",
     };
     g_autofree char *listen = NULL, *advertise = NULL, *http = NULL, *lease = NULL;
     g_autofree char *host_wait = NULL, *transient_home = NULL;
+    g_auto(FarmKeepOptions) keep = {0};
     const GOptionEntry entries[] = {
         FARM_TEXT("listen", 0, &listen, "HOST:PORT", "Where to listen (default: 127.0.0.1:7700)"),
         FARM_TEXT("advertise", 0, &advertise, "HOST:PORT",
@@ -68,6 +71,7 @@ int farm_cli_coordinator(char **args, GError **error)
         FARM_TEXT("lease", 0, &lease, "30s", "How long a silent host keeps its units"),
         FARM_TEXT("host-wait", 0, &host_wait, "10m",
                   "How long a unit that no host fits waits before it is an error"),
+        FARM_KEEP_OPTIONS(keep),
         FARM_TEXT("http", 0, &http, "off", "This version has no web pages"),
         {"transient", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &transient_home, NULL, NULL},
         G_OPTION_ENTRY_NULL,
@@ -79,11 +83,15 @@ int farm_cli_coordinator(char **args, GError **error)
                                       .advertise = advertise,
                                       .host_wait_ms = DEFAULT_HOST_WAIT_MS,
                                       .lease_ms = DEFAULT_LEASE_MS};
-    if (!operands || !check_address("--listen", listen, error) ||
+    Farm__Retention limits = FARM__RETENTION__INIT;
+    if (!operands || !farm_keep_options_read(&keep, false, &limits, error) ||
+        !check_address("--listen", listen, error) ||
         !check_address("--advertise", advertise, error) ||
         !farm_option_duration("--host-wait", host_wait, 0, &options.host_wait_ms, error) ||
         !farm_option_duration("--lease", lease, SHORTEST_LEASE_MS, &options.lease_ms, error))
         return -1;
+    options.keep_for_ms = limits.age_ms;
+    options.keep_bytes = limits.bytes;
     if (http && !g_str_equal(http, "off"))
         return farm_status_of(farm_fail(
             error, FARM_ERROR_INPUT, "this version has no web pages, so --http takes only `off`"));

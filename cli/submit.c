@@ -40,7 +40,8 @@ static void launch_clear(Launch *launch)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
 
-static Farm__Run *submit(FarmSession *session, FarmProject *project, int signals, GError **error)
+static Farm__Run *try_submit(FarmSession *session, FarmProject *project, int signals,
+                             GError **error)
 {
     farm_client_set_interrupt(session->client, signals);
     if (!farm_project_upload(project, session->client, error))
@@ -54,6 +55,18 @@ static Farm__Run *submit(FarmSession *session, FarmProject *project, int signals
         g_strdup_printf("%u cell%s; %u file%s, %zu sent (%s)", n_cells, farm_plural(n_cells),
                         n_files, farm_plural(n_files), project->sent_files, sent->str);
     return farm_launch_submit(session, project->submission, detail, error);
+}
+
+/* The coordinator holds what it has been sent for a day, and a person may remove a blob too. */
+static Farm__Run *submit(FarmSession *session, FarmProject *project, int signals, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    Farm__Run *run = try_submit(session, project, signals, &refusal);
+    if (farm_error_is(refusal, FARM_ERROR_NOT_FOUND))
+        return try_submit(session, project, signals, error);
+    if (refusal)
+        g_propagate_error(error, g_steal_pointer(&refusal));
+    return run;
 }
 
 static FarmView *start(const Launch *launch, FarmProject *project, int *signals, GError **error)

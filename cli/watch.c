@@ -49,7 +49,8 @@ static void print_title(const FarmView *view, const FarmScreen *screen)
     farm_screen_heading(screen, line, FARM_BOLD, "Run");
     g_string_append_printf(line, "%" PRIu64 " of ", run->number);
     farm_screen_text(screen, line, FARM_BOLD, run->submission->project);
-    g_string_append_printf(line, ", submitted %s (%s)", date, run->submission->id);
+    g_string_append_printf(line, ", submitted %s (%s)%s", date, run->submission->id,
+                           run->is_kept ? ", pinned" : "");
     farm_screen_print(screen, line);
 }
 

@@ -111,8 +111,10 @@ static bool start(FarmDaemon *daemon, GError **error)
     const char *home = daemon->options->home;
     g_autofree char *database = g_build_filename(home, "farm.db", NULL);
     daemon->store = farm_store_open(database, error);
-    return daemon->store && farm_daemon_prepare_transfers(daemon, error) &&
-           open_server(daemon, error) && farm_daemon_load(daemon, error) &&
+    if (!daemon->store || !farm_daemon_prepare_transfers(daemon, error))
+        return false;
+    farm_daemon_start_retention(daemon);
+    return open_server(daemon, error) && farm_daemon_load(daemon, error) &&
            (!daemon->options->listen || listen_on_network(daemon, error)) &&
            farm_server_listen_in(daemon->server, home, error);
 }
@@ -123,6 +125,7 @@ static void daemon_clear(FarmDaemon *daemon)
     /* The lane's jobs may hand work to the pool, and the pool's may end a turn. */
     farm_workers_free(daemon->lane);
     farm_workers_free(daemon->pool);
+    farm_daemon_stop_retention(daemon);
     farm_daemon_drop_checks(daemon);
     farm_daemon_drop_merges(daemon);
     farm_server_free(daemon->server);

@@ -11,8 +11,9 @@ typedef struct {
     const char *listen;
     const char *advertise; /* NULL: where it listens */
     uint64_t lease_ms;
-    uint64_t host_wait_ms;  /* until a unit that no host fits is an error */
-    void (*on_ready)(void); /* may be NULL */
+    uint64_t host_wait_ms;            /* until a unit that no host fits is an error */
+    uint64_t keep_for_ms, keep_bytes; /* 0: no limit */
+    void (*on_ready)(void);           /* may be NULL */
 } FarmCoordinatorOptions;
 
 /* Serves until SIGINT or SIGTERM. Call it before any thread starts. */

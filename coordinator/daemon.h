@@ -10,6 +10,8 @@
 #include "proto/server.h"
 #include "shard/scheduler.h"
 
+typedef struct FarmRetention FarmRetention;
+
 typedef struct {
     const FarmCoordinatorOptions *options;
     char *address; /* as advertised */
@@ -32,6 +34,7 @@ typedef struct {
     FarmWorkers *pool; /* checking and flushing */
     GQueue checks;     /* of large uploads, the least recently grown first */
     GQueue merges;     /* of the open runs that measure coverage */
+    FarmRetention *retention;
     /* While this is above 0, retention removes nothing: no row, blob or log. */
     unsigned n_holding_blobs;
     bool is_closing;
@@ -81,11 +84,29 @@ void farm_daemon_recall_drain(FarmDaemon *daemon, const char *host_id, Farm__Hos
 FARM_HANDLER(farm_handle_drain);
 
 /* runs.c */
+/* The error tells a run that was removed from one that never was. */
+Farm__Run *farm_daemon_find_run(FarmDaemon *daemon, uint64_t number, GError **error);
 void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result);
 FARM_HANDLER(farm_handle_agent);
 FARM_HANDLER(farm_handle_submit);
 FARM_HANDLER(farm_handle_cancel);
 FARM_HANDLER(farm_handle_find_run);
+
+/* retention.c */
+void farm_daemon_start_retention(FarmDaemon *daemon);
+/* After the workers have been freed. */
+void farm_daemon_stop_retention(FarmDaemon *daemon);
+/* Says that the store may be past its limits now. */
+void farm_daemon_note_growth(FarmDaemon *daemon);
+/* The coordinator's own collections pass by a run that a client is reading. */
+void farm_daemon_note_reader(FarmDaemon *daemon, uint64_t run);
+/* Keeps a collection that is under way from taking a blob that this turn will name. */
+void farm_daemon_spare(FarmDaemon *daemon, const char *digest);
+/* If the request begins an upload, keeps its blobs until their run or their result names them. */
+void farm_daemon_hold_upload(FarmDaemon *daemon, const FarmCaller *caller,
+                             const Farm__StatRequest *stat);
+FARM_HANDLER(farm_handle_pin);
+FARM_HANDLER(farm_handle_collect);
 
 /* pages.c */
 void farm_daemon_answer_followers(FarmDaemon *daemon);

@@ -111,8 +111,22 @@ static void *gather(FarmDaemon *daemon, FarmQuery query, const Farm__PageRequest
     return g_ptr_array_free(gathering.rows, gathering.rows->len == 0);
 }
 
+/* A run that is removed between two pages must not pass for a shorter one. */
+static bool check_run(FarmDaemon *daemon, uint64_t number, GError **error)
+{
+    if (number == 0 || farm_scheduler_find_run(daemon->scheduler, number))
+        return true;
+    g_autoptr(Farm__Run) run = farm_daemon_find_run(daemon, number, error);
+    if (run)
+        farm_daemon_note_reader(daemon, number);
+    return run != NULL;
+}
+
 FARM_HANDLER(farm_handle_page)
 {
+    /* The fields of a oneof share their place. */
+    if (!check_run(daemon, (*request)->runs->run, error))
+        return false;
     g_autoptr(Farm__Page) page = farm_message_new(&farm__page__descriptor);
     const Farm__Request *asked = *request;
 #define FILL(CASE, field, query)                                                                   \
@@ -145,6 +159,7 @@ FARM_HANDLER(farm_handle_follow)
     Follower *follower = g_new(Follower, 1);
     *follower = (Follower){*caller, asked->run, asked->after,
                            farm_now_ms() + MIN(asked->wait_ms, LONGEST_WAIT_MS)};
+    farm_daemon_note_reader(daemon, asked->run);
     g_queue_push_tail(&daemon->followers, follower);
     return true;
 }
@@ -152,15 +167,14 @@ FARM_HANDLER(farm_handle_follow)
 static void answer_follower(FarmDaemon *daemon, const Follower *follower)
 {
     g_autoptr(Farm__Progress) progress = farm_message_new(&farm__progress__descriptor);
-    progress->run = farm_store_run(daemon->store, follower->run);
+    g_autoptr(GError) error = NULL;
+    progress->run = farm_daemon_find_run(daemon, follower->run, &error);
     if (!progress->run) {
-        g_autoptr(GError) error = NULL;
-        farm_fail(&error, FARM_ERROR_NOT_FOUND, "there is no run %" G_GUINT64_FORMAT,
-                  follower->run);
         farm_daemon_reply_error(daemon, &follower->caller, error);
         return;
     }
 
+    farm_daemon_note_reader(daemon, follower->run);
     Farm__PageRequest since = FARM__PAGE_REQUEST__INIT;
     since.run = follower->run;
     since.after = follower->after;

@@ -56,6 +56,8 @@ static const struct {
     [FARM__REQUEST__BODY_CANCEL] = {farm_handle_cancel, SUBMITTERS, "cancel runs"},
     [FARM__REQUEST__BODY_TOKEN] = {farm_handle_token, ADMIN, "make tokens"},
     [FARM__REQUEST__BODY_KEYS] = {farm_handle_page, ADMIN, "manage keys"},
+    [FARM__REQUEST__BODY_PIN] = {farm_handle_pin, ADMIN, "manage storage"},
+    [FARM__REQUEST__BODY_COLLECT] = {farm_handle_collect, ADMIN, "manage storage"},
     [FARM__REQUEST__BODY_REVOKE] = {farm_handle_revoke, ADMIN, "manage keys"},
 };
 

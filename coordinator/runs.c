@@ -2,6 +2,8 @@
  * read and checked off the loop. */
 #include "coordinator/daemon.h"
 
+#include "artifacts/transfer.h"
+#include "coordinator/store_retention.h"
 #include "proto/check.h"
 #include "shard/image.h"
 #include "shard/listing.h"
@@ -84,6 +86,16 @@ void farm_daemon_read_listing(FarmDaemon *daemon, const Farm__Result *result)
     farm_workers_run(daemon->pool, read_listing, hand_over_listing, reading);
 }
 
+/* Its error has the client send what is missing. */
+static bool check_present(const FarmBlobs *blobs, const Farm__Blob *blob, const char *name,
+                          GError **error)
+{
+    return !farm_blob_is_apart(blob) || farm_blobs_has(blobs, blob->digest) ||
+           farm_fail(error, FARM_ERROR_NOT_FOUND,
+                     "the coordinator does not have %s (blob %s); submit the job anew", name,
+                     blob->digest);
+}
+
 static bool check_image_file(const Reading *reading, const Farm__Recipe *recipe, size_t index,
                              GError **error)
 {
@@ -96,7 +108,7 @@ static bool check_image_file(const Reading *reading, const Farm__Recipe *recipe,
                 farm_cells_have(recipe->after_cells, recipe->n_after_cells, file->cell)) ||
                farm_fail(error, FARM_ERROR_INPUT, "no earlier cell builds its %s", key);
     return (file->content && farm_blobs_has(reading->daemon->blobs, file->content->digest)) ||
-           farm_fail(error, FARM_ERROR_INPUT,
+           farm_fail(error, FARM_ERROR_NOT_FOUND,
                      "the coordinator does not have its %s, %s; submit the job anew", key,
                      file->path);
 }
@@ -151,22 +163,54 @@ static bool take_plan_entry(const void *record, void *user, GError **error)
     return true;
 }
 
-static void read_plan(void *job)
+static bool check_content(const void *record, void *blobs, GError **error)
 {
-    Reading *reading = job;
-    farm_blobs_read_records(reading->daemon->blobs, reading->submission->plan,
-                            &farm__plan_entry__descriptor, take_plan_entry, reading,
-                            &reading->error);
+    const Farm__TreeEntry *entry = record;
+    if (!entry->content || !farm_is_digest(entry->content->digest))
+        return true;
+    g_autofree char *path = g_strndup((const char *)entry->path.data, entry->path.len);
+    return check_present(blobs, entry->content, path ? path : "a file", error);
 }
 
-static bool reply_with_run(FarmDaemon *daemon, const FarmCaller *caller, Farm__Run *owned_run,
-                           const char *name, GError **error)
+/* Looking for each blob also keeps a collection that is under way from taking it. */
+static void read_submission(void *job)
 {
-    g_autoptr(Farm__Run) run = owned_run;
-    if (!run)
-        return farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no run %s", name);
-    farm_daemon_reply(daemon, caller, FARM_REPLY(RUN, run, run));
-    return true;
+    Reading *reading = job;
+    FarmBlobs *blobs = reading->daemon->blobs;
+    const Farm__Submission *submission = reading->submission;
+    if (check_present(blobs, submission->plan, "the plan", &reading->error) &&
+        check_present(blobs, submission->snapshot, "the list of files", &reading->error) &&
+        farm_blobs_read_records(blobs, submission->plan, &farm__plan_entry__descriptor,
+                                take_plan_entry, reading, &reading->error))
+        farm_blobs_read_records(blobs, submission->snapshot, &farm__tree_entry__descriptor,
+                                check_content, blobs, &reading->error);
+}
+
+Farm__Run *farm_daemon_find_run(FarmDaemon *daemon, uint64_t number, GError **error)
+{
+    Farm__Run *run = farm_store_run(daemon->store, number);
+    if (!run && number > 0 && number <= farm_store_last_run(daemon->store))
+        farm_fail(error, FARM_ERROR_NOT_FOUND,
+                  "run %" PRIu64 " was removed to make room; `farm pin` keeps a run", number);
+    else if (!run)
+        farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no run %" PRIu64, number);
+    return run;
+}
+
+/* 0 if no run is known to have had this UUID. */
+static uint64_t number_of(FarmDaemon *daemon, const char *uuid)
+{
+    g_autoptr(Farm__Run) run = farm_store_run_by_id(daemon->store, uuid);
+    return run ? run->number : farm_store_removed_number(daemon->store, uuid);
+}
+
+static bool reply_with_run(FarmDaemon *daemon, const FarmCaller *caller, uint64_t number,
+                           GError **error)
+{
+    g_autoptr(Farm__Run) run = farm_daemon_find_run(daemon, number, error);
+    if (run)
+        farm_daemon_reply(daemon, caller, FARM_REPLY(RUN, run, run));
+    return run != NULL;
 }
 
 static void start_run(void *job)
@@ -176,15 +220,18 @@ static void start_run(void *job)
     const Farm__Submission *submission = reading->submission;
     farm_daemon_begin_turn(daemon);
 
-    g_autoptr(Farm__Run) earlier = farm_store_run_by_id(daemon->store, submission->id);
-    if (!earlier && !reading->error) {
-        uint64_t number = farm_store_last_run(daemon->store) + 1;
+    uint64_t number = number_of(daemon, submission->id);
+    if (number == 0 && !reading->error) {
+        number = farm_store_last_run(daemon->store) + 1;
         farm_scheduler_submit(daemon->scheduler, number, submission, reading->records);
         farm_log("run %" PRIu64 " of %s was submitted", number, submission->project);
+        farm_daemon_note_growth(daemon);
     }
-    if (reading->error || !reply_with_run(daemon, &reading->caller,
-                                          farm_store_run_by_id(daemon->store, submission->id),
-                                          submission->id, &reading->error))
+    if (number) {
+        g_clear_error(&reading->error);
+        farm_store_release(daemon->store, farm_transfer_owner_of(submission));
+    }
+    if (reading->error || !reply_with_run(daemon, &reading->caller, number, &reading->error))
         farm_daemon_reply_error(daemon, &reading->caller, reading->error);
     farm_daemon_end_turn(daemon);
 }
@@ -199,7 +246,7 @@ FARM_HANDLER(farm_handle_submit)
     reading->submission = g_steal_pointer(&(*request)->submit);
     for (char *at = reading->submission->id; *at; at++)
         *at = g_ascii_tolower(*at);
-    farm_workers_run(daemon->pool, read_plan, start_run, reading);
+    farm_workers_run(daemon->pool, read_submission, start_run, reading);
     return true;
 }
 
@@ -208,18 +255,17 @@ FARM_HANDLER(farm_handle_cancel)
     uint64_t number = (*request)->cancel;
     farm_scheduler_cancel(daemon->scheduler, number);
     farm_scheduler_finish_turn(daemon->scheduler);
-    g_autofree char *name = g_strdup_printf("%" PRIu64, number);
-    return reply_with_run(daemon, caller, farm_store_run(daemon->store, number), name, error);
+    return reply_with_run(daemon, caller, number, error);
 }
 
 FARM_HANDLER(farm_handle_find_run)
 {
     const char *name = (*request)->find_run;
     guint64 number = 0;
-    Farm__Run *run = g_ascii_string_to_unsigned(name, 10, 1, INT64_MAX, &number, NULL)
-                         ? farm_store_run(daemon->store, number)
-                         : farm_store_run_by_id(daemon->store, name);
-    return reply_with_run(daemon, caller, run, name, error);
+    if (!g_ascii_string_to_unsigned(name, 10, 1, INT64_MAX, &number, NULL))
+        number = number_of(daemon, name);
+    return number ? reply_with_run(daemon, caller, number, error)
+                  : farm_fail(error, FARM_ERROR_NOT_FOUND, "there is no run %s", name);
 }
 
 static bool name_log(FarmDaemon *daemon, Farm__Result *result, GError **error)
@@ -246,6 +292,8 @@ static void inspect_log(FarmDaemon *daemon, const char *host_id, Farm__Result *r
 
     if (!damage && farm_blob_is_apart(result->log))
         farm_daemon_drop_live_log(daemon, result->task);
+    if (!damage)
+        farm_daemon_spare(daemon, result->log->digest);
     if (damage) {
         g_clear_pointer(&result->log, farm_message_free);
         result->ending = FARM__RESULT__ENDING__FAULT;

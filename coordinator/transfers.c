@@ -3,17 +3,11 @@
  * host was lost stays in live/, as far as it came. */
 #include "coordinator/daemon.h"
 
-#include "base/clock.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    STALE_UPLOAD_SECONDS = 24 * 3600,
-};
 
 typedef struct {
     FarmDaemon *daemon;
@@ -41,25 +35,12 @@ static char *upload_path(const Transfer *transfer, uint64_t task, uint64_t uploa
                            uploader, digest);
 }
 
-static void remove_stale_uploads(const char *folder)
-{
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        struct stat status;
-        if (stat(path, &status) == 0 &&
-            status.st_mtime < farm_wall_ms() / 1000 - STALE_UPLOAD_SECONDS)
-            unlink(path);
-    }
-}
-
 bool farm_daemon_prepare_transfers(FarmDaemon *daemon, GError **error)
 {
     g_autofree char *blobs = g_build_filename(daemon->options->home, "blobs", NULL);
     g_autofree char *live = g_build_filename(daemon->options->home, "live", NULL);
     g_autofree char *uploads = g_build_filename(daemon->options->home, "uploads", NULL);
     daemon->blobs = farm_blobs_new(blobs, FARM_BLOBS_DURABLE);
-    remove_stale_uploads(uploads);
     return farm_make_folder(blobs, error) && farm_make_folder(live, error) &&
            farm_make_folder(uploads, error);
 }
@@ -140,11 +121,21 @@ static void stat_blobs(void *job)
     }
 }
 
+static void after_stat(void *job)
+{
+    Transfer *transfer = job;
+    /* The turn that made the hold may have been undone. */
+    if (transfer->daemon->last_store_failure)
+        farm_daemon_hold_upload(transfer->daemon, &transfer->caller, transfer->request->stat);
+    answer(transfer);
+}
+
 FARM_HANDLER(farm_handle_stat)
 {
     if (!check_may_write_log(daemon, caller, (*request)->stat->task, error))
         return false;
-    farm_workers_run(daemon->lane, stat_blobs, answer,
+    farm_daemon_hold_upload(daemon, caller, (*request)->stat);
+    farm_workers_run(daemon->lane, stat_blobs, after_stat,
                      transfer_new(daemon, caller, request, FARM__REPLY__BODY_STAT,
                                   &farm__stat_reply__descriptor));
     return true;

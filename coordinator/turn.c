@@ -14,12 +14,13 @@ void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const
     farm_outbox_post_error(daemon->outbox, &caller->peer.route, caller->id, error);
 }
 
-static void log_record(const Farm__Record *record)
+static void note_record(FarmDaemon *daemon, const Farm__Record *record)
 {
     const Farm__Run *run = record->record_case == FARM__RECORD__RECORD_RUN ? record->run : NULL;
-    if (run && run->state == FARM__RUN__STATE__DONE)
-        farm_log("run %" G_GUINT64_FORMAT " ended: %s", run->number,
-                 farm_verdict_name(run->verdict));
+    if (!run || run->state != FARM__RUN__STATE__DONE)
+        return;
+    farm_log("run %" G_GUINT64_FORMAT " ended: %s", run->number, farm_verdict_name(run->verdict));
+    farm_daemon_note_growth(daemon);
 }
 
 static void carry_out(const FarmEffect *effect, void *user)
@@ -28,7 +29,7 @@ static void carry_out(const FarmEffect *effect, void *user)
     switch (effect->kind) {
     case FARM_EFFECT_SAVE:
         farm_store_save(daemon->store, effect->record);
-        log_record(effect->record);
+        note_record(daemon, effect->record);
         break;
     case FARM_EFFECT_SAVE_HOST:
         farm_store_save_host(daemon->store, effect->host_id, effect->host);

@@ -1,0 +1,43 @@
+#include "artifacts/inventory.h"
+
+#include "proto/messages.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+bool farm_inventory_each_file(const char *folder, FarmStoredFileSink sink, void *user,
+                              GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    if (!listing)
+        return errno == ENOENT || farm_fail_errno(error, "cannot list %s", folder);
+    for (const char *name; (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat status;
+        if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        FarmStoredFile file = {name, path, status.st_size,
+                               status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000};
+        if (!sink(&file, user, error))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    FarmStoredFileSink sink;
+    void *user;
+} Sifting;
+
+static bool pass_blob(const FarmStoredFile *file, void *user, GError **error)
+{
+    const Sifting *sifting = user;
+    return !farm_is_digest(file->name) || sifting->sink(file, sifting->user, error);
+}
+
+bool farm_inventory_each_blob(const char *folder, unsigned part, FarmStoredFileSink sink,
+                              void *user, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("%s/%02x", folder, part);
+    return farm_inventory_each_file(path, pass_blob, &(Sifting){sink, user}, error);
+}
