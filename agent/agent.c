@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/couriers.h"
+#include "agent/health.h"
 #include "agent/host.h"
 #include "agent/images/stock.h"
 #include "agent/labels.h"
@@ -25,6 +26,7 @@ typedef struct {
     FarmCouriers *couriers;
     FarmStockWatch *stock;
     FarmLabelWatch *labels;
+    FarmHealthWatch *health;
     FarmLink *link;
     GError *link_failure; /* found while the state machine was busy */
     char *last_complaint;
@@ -158,10 +160,12 @@ static void on_slot_event(const Farm__SlotEvent *event, void *user)
 {
     Agent *agent = user;
     farm_protocol_advance(agent->protocol, farm_now_ms());
-    if (event->event_case == FARM__SLOT_EVENT__EVENT_RESULT)
+    if (event->event_case == FARM__SLOT_EVENT__EVENT_RESULT) {
+        farm_health_watch_look(agent->health);
         farm_protocol_slot_result(agent->protocol, event->result);
-    else
+    } else {
         farm_couriers_follow_log(agent->couriers, event->log_grew);
+    }
 }
 
 static void sweep(const FarmAgentOptions *options)
@@ -182,6 +186,7 @@ static void on_fetched(uint64_t shard, const Farm__ShardOpening *gathered, const
                        void *user)
 {
     Agent *agent = user;
+    farm_health_watch_look(agent->health);
     if (gathered)
         farm_protocol_gathered(agent->protocol, shard, gathered);
     farm_protocol_fetched(agent->protocol, shard, failure);
@@ -200,6 +205,15 @@ static void on_stock(const Farm__Stock *stock, void *user)
 static void on_labels(const Farm__Labels *labels, void *user)
 {
     farm_protocol_labels_changed(((Agent *)user)->protocol, labels);
+}
+
+static void on_health(const char *ailment, void *user)
+{
+    Agent *agent = user;
+    if (!agent->options->pinned_run)
+        farm_log("%s%s", *ailment ? "this host is unwell: " : "this host is well again", ailment);
+    farm_protocol_advance(agent->protocol, farm_now_ms());
+    farm_protocol_health_changed(agent->protocol, ailment);
 }
 
 static void on_restored(const Farm__Result *result, void *user)
@@ -285,6 +299,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
     agent.stock =
         farm_stock_watch_new(options->config->vm->folder, options->host->stock, on_stock, &agent);
     agent.labels = farm_label_watch_new(options->config, options->host, on_labels, &agent);
+    agent.health = farm_health_watch_new(options->home, options->config, on_health, &agent);
     agent.spool = farm_spool_open(options->home, on_restored, &agent, &agent.fatal);
     farm_stash_list(options->home, options->host->slots, on_stash_found, &agent);
 
@@ -295,6 +310,7 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
         run_turns(&agent);
 
     farm_link_close(agent.link);
+    farm_health_watch_free(agent.health);
     farm_label_watch_free(agent.labels);
     farm_stock_watch_free(agent.stock);
     farm_couriers_free(agent.couriers);

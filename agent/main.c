@@ -103,7 +103,10 @@ static void recall_name(const char *home, Farm__Host *host)
 static bool remember_name(const char *home, const Farm__Host *host, GError **error)
 {
     g_autofree char *path = g_build_filename(home, NAME_FILE, NULL);
-    return farm_write_durably(path, host->name, error);
+    g_autofree char *known = NULL;
+    /* An agent must be able to start on a full disk, to say so. */
+    return (g_file_get_contents(path, &known, NULL, NULL) && g_str_equal(known, host->name)) ||
+           farm_write_durably(path, host->name, error);
 }
 
 static FarmCredentials *find_credentials(const Arguments *arguments, const char *home,

@@ -41,6 +41,7 @@ void farm_protocol_free(FarmProtocol *protocol)
     farm_message_free(protocol->stock);
     farm_message_free(protocol->labels);
     g_free(protocol->slots);
+    g_free(protocol->last_ailment);
     g_free(protocol);
 }
 
@@ -138,7 +139,12 @@ static void send_message(FarmProtocol *protocol, Farm__FromAgent message)
         message.stock = protocol->stock;
     if (protocol->are_labels_untold && !message.hello)
         message.labels = protocol->labels;
-    protocol->is_stock_untold = protocol->are_labels_untold = false;
+    Farm__Health health = FARM__HEALTH__INIT;
+    if (protocol->is_ailing)
+        health.ailment = protocol->last_ailment;
+    if (protocol->is_health_untold && !message.hello)
+        message.health = &health;
+    protocol->is_stock_untold = protocol->are_labels_untold = protocol->is_health_untold = false;
     protocol->sent_ms = protocol->now_ms;
     farm_held_emit(protocol, (FarmAgentEffect){FARM_AGENT_SEND, .message = &message});
 }
@@ -160,6 +166,8 @@ static void say_hello(FarmProtocol *protocol)
         host.labels = protocol->labels->each;
         host.n_labels = protocol->labels->n_each;
     }
+    if (protocol->is_ailing)
+        host.ailment = protocol->last_ailment;
     Farm__Hello hello = FARM__HELLO__INIT;
     hello.incarnation = protocol->setup.incarnation;
     hello.host = &host;
@@ -217,7 +225,7 @@ static int64_t keep_session(FarmProtocol *protocol)
     }
     if (protocol->now_ms >= protocol->sent_ms + heartbeat_ms(protocol) ||
         protocol->leaving != protocol->told_leaving || protocol->is_stock_untold ||
-        protocol->are_labels_untold)
+        protocol->are_labels_untold || protocol->is_health_untold)
         send_message(protocol, (Farm__FromAgent)FARM__FROM_AGENT__INIT);
     int64_t due_ms =
         MIN(protocol->sent_ms + heartbeat_ms(protocol), protocol->heard_ms + silence_ms(protocol));

@@ -61,6 +61,8 @@ void farm_protocol_gathered(FarmProtocol *protocol, uint64_t shard,
 /* The image folder now holds this, and not what the host's description says. */
 void farm_protocol_stock_changed(FarmProtocol *protocol, const Farm__Stock *stock);
 void farm_protocol_labels_changed(FarmProtocol *protocol, const Farm__Labels *labels);
+/* What ails the host, or "". What does not pass meanwhile is reported as lost. */
+void farm_protocol_health_changed(FarmProtocol *protocol, const char *ailment);
 /* `failure` is NULL on success. */
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t shard, const char *failure);
 void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t task, const char *failure);

@@ -30,7 +30,7 @@ static HeldShard *find_shard(const FarmProtocol *protocol, uint64_t id)
 static HeldTask *hold(FarmProtocol *protocol, uint64_t id, HeldShard *shard)
 {
     HeldTask *task = g_new0(HeldTask, 1);
-    *task = (HeldTask){.id = id, .shard = shard, .link.data = task};
+    *task = (HeldTask){.id = id, .shard = shard, .arrived_ms = protocol->now_ms, .link.data = task};
     g_queue_push_tail_link(&protocol->tasks, &task->link);
     g_hash_table_insert(protocol->tasks_by_id, &task->id, task);
     if (shard && id != shard->teardown_task)
@@ -71,8 +71,19 @@ static void schedule_sending(FarmProtocol *protocol, HeldShard *shard)
 
 static void end_task(FarmProtocol *protocol, HeldTask *task, const Farm__Result *result)
 {
-    if (task->shard)
+    Farm__Result excused = FARM__RESULT__INIT;
+    if (farm_health_excuses(protocol, task, result)) {
+        excused.task = result->task;
+        excused.ending = FARM__RESULT__ENDING__LOST;
+        excused.detail = protocol->last_ailment;
+        excused.duration_us = result->duration_us;
+        excused.log = result->log;
+        result = &excused;
+    }
+    if (task->shard) {
         g_queue_remove(&task->shard->tasks, task);
+        task->shard->last_result_ms = protocol->now_ms;
+    }
     schedule_sending(protocol, task->shard);
     task->shard = NULL;
     if (task->unwanted) {

@@ -14,6 +14,7 @@ typedef struct {
     } state;
     size_t slot;
     bool stopping;
+    int64_t last_result_ms;
     guint n_held_back; /* results that wait to be sent with later ones */
     bool is_blocked;
     bool is_leased;  /* it holds a `farm:` lock, and no lease has ended under it */
@@ -26,6 +27,7 @@ typedef struct {
     uint64_t id;
     HeldShard *shard;     /* until it has a result */
     Farm__Result *result; /* from then on */
+    int64_t arrived_ms;
     bool uploading, sent, unwanted, from_spool;
     GList link;
 } HeldTask;
@@ -57,7 +59,11 @@ struct FarmProtocol {
 
     Farm__Stock *stock;   /* NULL while the host's own is current */
     Farm__Labels *labels; /* likewise */
-    bool is_stock_untold, are_labels_untold;
+    bool is_stock_untold, are_labels_untold, is_health_untold;
+
+    bool is_ailing;
+    char *last_ailment; /* NULL if there never was one */
+    int64_t ailed_until_ms;
 
     bool leaving, told_leaving, told_gone;
     int64_t exit_at_ms; /* 0 until the last shard has ended */
@@ -72,6 +78,10 @@ void farm_held_stop(FarmProtocol *protocol, HeldShard *shard);
 void farm_held_stop_all(FarmProtocol *protocol);
 void farm_held_fill_slots(FarmProtocol *protocol);
 void farm_held_clear(FarmProtocol *protocol);
+
+/* Whether the task did not simply pass, and the host ailed while it ran. */
+bool farm_health_excuses(const FarmProtocol *protocol, const HeldTask *task,
+                         const Farm__Result *result);
 
 /* Before each message takes its number. */
 void farm_lease_note_sending(FarmProtocol *protocol);

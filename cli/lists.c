@@ -114,6 +114,13 @@ static json_t *describe_vms(const Farm__Host *host)
                      (json_int_t)host->memory_mib, "owned_images", owned, "warm_images", warm);
 }
 
+/* NULL unless it is unwell, or would be if it were not draining. */
+static const char *ailment_of(const Farm__Host *host)
+{
+    const char *ailment = *host->ailment ? host->ailment : host->setup_ailment;
+    return *ailment && host->state != FARM__HOST__STATE__LOST ? ailment : NULL;
+}
+
 static json_t *describe_host(const Farm__Host *host)
 {
     json_t *labels = json_object();
@@ -126,6 +133,7 @@ static json_t *describe_host(const Farm__Host *host)
     json_t *object = json_pack("{ss ss sb si si so}", "name", host->name, "state",
                                farm_host_state_name(host->state), "drained", host->drained, "slots",
                                host->slots, "busy", host->busy_slots, "labels", labels);
+    json_object_set_new(object, "reason", json_pack("s?", ailment_of(host)));
     json_object_update_new(object, describe_vms(host));
     return object;
 }
@@ -196,6 +204,12 @@ static void print_hosts(const GPtrArray *hosts)
     }
     FarmScreen screen = farm_screen_of(stdout);
     farm_table_print(table, &screen);
+    for (guint i = 0; i < hosts->len; i++) {
+        const Farm__Host *host = hosts->pdata[i];
+        g_autofree char *ailment = ailment_of(host) ? farm_text_printable(ailment_of(host)) : NULL;
+        if (ailment)
+            printf("%s is unwell: %s\n", host->name, ailment);
+    }
     if (vms->len > 1) {
         putchar('\n');
         farm_table_print(vms, &screen);
@@ -267,6 +281,8 @@ int farm_cli_hosts(char **args, GError **error)
             "`drain` lets a host finish the units and groups that it has begun, and no more until\n"
             "`resume`, even if it or the coordinator restarts. It is idle once BUSY shows 0.\n"
             "Both need the admin role.\n\n"
+            "A host is `unwell` while a disk of its is full, or its setups fail where others'\n"
+            "pass. It returns by itself; `resume` forgives its failed setups at once.\n\n"
             "A host that has left, or whose lease has run out, is `lost` until it returns.\n"
             "`farm keys revoke NAME` removes one for good.",
         .max_operands = 2,

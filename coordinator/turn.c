@@ -2,6 +2,7 @@
 #include "coordinator/daemon.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "coordinator/restore.h"
 
 void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply)
@@ -23,6 +24,14 @@ static void note_record(FarmDaemon *daemon, const Farm__Record *record)
     farm_daemon_note_growth(daemon);
 }
 
+static void log_host(const Farm__Host *host)
+{
+    g_autofree char *why = farm_text_printable(*host->ailment ? host->ailment : host->setup_ailment);
+    bool is_unwell = host->state == FARM__HOST__STATE__UNWELL;
+    farm_log("host %s is %s%s%s", host->name, farm_host_state_name(host->state),
+             is_unwell ? ": " : "", is_unwell ? why : "");
+}
+
 static void carry_out(const FarmEffect *effect, void *user)
 {
     FarmDaemon *daemon = user;
@@ -34,8 +43,7 @@ static void carry_out(const FarmEffect *effect, void *user)
     case FARM_EFFECT_SAVE_HOST:
         farm_store_save_host(daemon->store, effect->host_id, effect->host);
         if (!effect->is_same_state)
-            farm_log("host %s is %s", effect->host->name,
-                     farm_host_state_name(effect->host->state));
+            log_host(effect->host);
         break;
     case FARM_EFFECT_SEND:
         farm_outbox_post(daemon->outbox, effect->route, 0,

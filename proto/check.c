@@ -82,12 +82,18 @@ static bool check_recipe(const Farm__Recipe *recipe, GError **error)
            require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
 }
 
+static bool check_ailment(const char *ailment, GError **error)
+{
+    return require(strlen(ailment) <= 2 * (size_t)FARM_MAX_DETAIL_BYTES, "a short ailment", error);
+}
+
 static bool check_host(const Farm__Host *host, GError **error)
 {
-    /* The stock changes after the Hello, so it has a limit of its own. */
+    /* These change after the Hello, so they have limits of their own. */
     Farm__Host rest = *host;
     rest.stock = NULL;
-    return farm_name_check(host->name, error) &&
+    rest.ailment = rest.setup_ailment = "";
+    return farm_name_check(host->name, error) && check_ailment(host->ailment, error) && check_ailment(host->setup_ailment, error) &&
            require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
            require_size(&rest, MAX_HOST_BYTES, "the text of the host's labels", error);
 }
@@ -150,6 +156,8 @@ static bool check_rules(const void *message, GError **error)
         return require_size(message, FARM_MAX_STOCK_BYTES, "the list of the host's images", error);
     if (IS(labels))
         return require_size(message, MAX_HOST_BYTES, "the text of the host's labels", error);
+    if (IS(health))
+        return check_ailment(AS(Health)->ailment, error);
     if (IS(host))
         return check_host(message, error);
     if (IS(shard_opening))

@@ -105,7 +105,7 @@ void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
 /* Takes a host's work away at once. */
 void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id);
 
-/* A drained host gets no more work. False if the host is not known here, being lost. Each Hello
+/* A drained host gets no more work, and one that is resumed is forgiven its failed setups. False if the host is not known here, being lost. Each Hello
  * must carry the flag, as it was saved. */
 bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool drained);
 

@@ -34,7 +34,7 @@ static double fair_share_us(const FarmScheduler *scheduler, const Shard *shard, 
     /* Beyond the time that this shard would take alone, another's work changes nothing. */
     double alone_us = work_us * shard->host->pace;
     FARM_EACH (Shard, other, &cell->shards) {
-        if (!other->closing && farm_sched_host_fits(other->host, lane)) {
+        if (!other->closing && !other->is_trial && farm_sched_host_fits(other->host, lane)) {
             speed += 1 / other->host->pace;
             work_us += MIN(busy_us(scheduler, other), alone_us) / other->host->pace;
         }
@@ -43,7 +43,7 @@ static double fair_share_us(const FarmScheduler *scheduler, const Shard *shard, 
     uint32_t n_coming = 0;
     if (!farm_sched_setup_is_costly(cell) && shard->recent_us == 0)
         FARM_EACH (Host, host, &scheduler->hosts)
-            if (host->in_session && !host->record->drained && farm_sched_host_fits(host, lane) &&
+            if (farm_sched_takes_work(host) && farm_sched_host_fits(host, lane) &&
                 host->record->slots > host->used_slots &&
                 !farm_sched_find_holder(scheduler, cell, host, ANY_HOLDER))
                 n_coming += (host->record->slots - host->used_slots) / shard->slots;

@@ -16,7 +16,7 @@ Cell *farm_sched_cell_new(FarmScheduler *scheduler, Run *run, Farm__Cell *owned_
     cell->suspects = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
                                            (GDestroyNotify)g_ptr_array_unref);
     cell->refusals = g_ptr_array_new_with_free_func(farm_sched_refusal_free);
-    cell->failed_hosts = g_ptr_array_new_with_free_func(g_free);
+    cell->failed_setups = g_ptr_array_new_with_free_func(farm_sched_failed_setup_free);
 
     g_autoptr(GPtrArray) needs = farm_needs_of(cell->recipe, NULL);
     g_autoptr(GPtrArray) prefers = farm_preferences_of(cell->recipe, NULL);
@@ -44,7 +44,9 @@ void farm_sched_cell_free(FarmScheduler *scheduler, Cell *cell)
     g_ptr_array_unref(cell->groups);
     g_hash_table_unref(cell->suspects);
     g_ptr_array_unref(cell->refusals);
-    g_ptr_array_unref(cell->failed_hosts);
+    g_ptr_array_unref(cell->failed_setups);
+    g_free(cell->good_host);
+    g_free(cell->last_loss);
     g_free(cell->setup_failure);
     g_free(cell->image_key);
     g_free(cell->image_id);

@@ -3,10 +3,6 @@
 
 #include "base/text.h"
 
-enum {
-    MAX_SETUP_HOSTS = 3,
-};
-
 bool farm_sched_lane_has_work(const Lane *lane)
 {
     return !lane->cell->record->listed || lane->queue.length > 0;
@@ -31,13 +27,13 @@ bool farm_sched_shard_fits(const Shard *shard, const Lane *lane)
            farm_sched_host_fits(shard->host, lane);
 }
 
-bool farm_sched_setup_failed_on(const Cell *cell, const Host *host)
-{
-    return g_ptr_array_find_with_equal_func(cell->failed_hosts, host->id, g_str_equal, NULL);
-}
-
 char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane)
 {
+    FARM_EACH (Host, host, &scheduler->hosts)
+        if (farm_sched_is_ailing(host) && farm_sched_host_fits(host, lane))
+            return g_strdup_printf("%s is unwell, since %s, and no other host can run it",
+                                   host->record->name, host->record->ailment);
+
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     FARM_EACH (Host, host, &scheduler->hosts)
         if (host->record && !host->leaving && !host->absent &&
@@ -56,6 +52,10 @@ static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
     /* The end of its agent ends the run, with a better reason. */
     if (submission->pinned ? own_agent && own_agent->leaving : scheduler->setup.local_only)
         return;
+    /* Its disk may be full of the workspaces that are still there. */
+    bool is_ailing = own_agent && farm_sched_is_ailing(own_agent) && farm_sched_host_fits(own_agent, lane);
+    if (is_ailing && own_agent->shards.length > 0)
+        return;
     if (!lane->unfit_until_ms)
         lane->unfit_until_ms = scheduler->now.ms + wait_ms + 1;
     if (!submission->pinned && scheduler->now.ms < lane->unfit_until_ms)
@@ -65,7 +65,7 @@ static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
     g_autofree char *wait = farm_duration_text(wait_ms);
     g_autofree char *reason =
         submission->pinned ? g_strdup(lack) : g_strdup_printf("%s (waited %s)", lack, wait);
-    bool skips = submission->pinned && farm_recipe_may_skip_locally(lane->cell->recipe);
+    bool skips = submission->pinned && !is_ailing && farm_recipe_may_skip_locally(lane->cell->recipe);
     if (skips) {
         g_autofree char *warning = g_strconcat("not checked on this machine: ", lack, NULL);
         farm_sched_warn(scheduler, lane->cell, warning, 0);
@@ -79,17 +79,17 @@ static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
 {
     Cell *cell = lane->cell;
     if (cell->record->losses >= MAX_LOSSES) {
-        farm_sched_end_waiting(scheduler, cell, lane, FARM__VERDICT__ERROR,
-                               "its host was lost 3 times before any unit could start", 0);
+        g_autofree char *reason =
+            g_strconcat("its host was lost 3 times before any unit could start",
+                        cell->last_loss ? ", last because " : NULL, cell->last_loss, NULL);
+        farm_sched_end_waiting(scheduler, cell, lane, FARM__VERDICT__ERROR, reason, 0);
         return false;
     }
 
-    bool setup_is_to_blame = cell->failed_hosts->len > 0 && cell->lanes->len == 1;
-    /* Isolated units are often between shards, on a host that has shown that it can run them. */
-    bool may_try_more = cell->failed_hosts->len < MAX_SETUP_HOSTS ||
-                        (cell->recipe->isolates_units && cell->was_set_up);
+    bool setup_is_to_blame = cell->failed_setups->len > 0 && cell->lanes->len == 1;
+    bool may_try_more = !farm_sched_setup_failed_enough(cell);
     FARM_EACH (Host, host, &scheduler->hosts) {
-        if (!farm_sched_host_fits(host, lane))
+        if (!farm_sched_host_fits(host, lane) || farm_sched_is_ailing(host))
             continue;
         if (may_try_more && !farm_sched_setup_failed_on(cell, host)) {
             lane->unfit_until_ms = 0;
@@ -108,7 +108,7 @@ static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
 static bool works_on(const Shard *shard, const Lane *lane)
 {
     /* A listing that is under way goes on, whatever becomes of its host's labels. */
-    return !shard->closing && (!lane->cell->record->listed || farm_sched_shard_fits(shard, lane));
+    return !shard->closing && !shard->is_trial && (!lane->cell->record->listed || farm_sched_shard_fits(shard, lane));
 }
 
 static int64_t want_cheap_shards(const Lane *lane, uint32_t n_working)
@@ -222,6 +222,7 @@ static void review_run(FarmScheduler *scheduler, Run *run)
         Cell *cell = run->cells->pdata[i];
         if (!farm_sched_is_stopping(run))
             farm_sched_check_prerequisites(scheduler, cell);
+        farm_sched_call_off_trials(scheduler, cell);
         for (guint j = 0; j < cell->lanes->len; j++) {
             Lane *lane = cell->lanes->pdata[j];
             if (lane->n_wanted == 0)
@@ -241,7 +242,7 @@ void farm_sched_review(FarmScheduler *scheduler)
         return;
     int64_t n_free_slots = 0;
     FARM_EACH (Host, host, &scheduler->hosts)
-        if (host->in_session && host->record->slots > host->used_slots)
+        if (host->in_session && !farm_sched_is_ailing(host) && host->record->slots > host->used_slots)
             n_free_slots += host->record->slots - host->used_slots;
     FARM_EACH (Run, run, &scheduler->runs) {
         survey(scheduler, run, n_free_slots);

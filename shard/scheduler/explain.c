@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#define KEEPS_AWAY "lost its host, and waits for one with no other such work"
+
 static char *explain_lack(const FarmScheduler *scheduler, const Lane *lane)
 {
     g_autofree char *lack = farm_sched_describe_lack(scheduler, lane);
@@ -31,6 +33,8 @@ static char *explain_host(const FarmScheduler *scheduler, const Lane *lane, cons
     }
     if (refusal)
         return g_strdup(refusal->reason);
+    if (farm_sched_setup_must_keep_away(lane->cell, host))
+        return g_strdup(KEEPS_AWAY);
     if (!host->record || host->used_slots >= host->record->slots)
         return NULL;
     if (farm_sched_missing_memory(host, lane) > 0) {
@@ -51,7 +55,7 @@ static char *explain_hosts(const FarmScheduler *scheduler, const Lane *lane)
     g_autofree char *obstacle = NULL;
     bool fits = false, is_open = false;
     FARM_EACH (Host, host, &scheduler->hosts) {
-        if (!farm_sched_host_fits(host, lane) || farm_sched_setup_failed_on(lane->cell, host))
+        if (!farm_sched_host_fits(host, lane) || farm_sched_is_ailing(host) || farm_sched_setup_failed_on(lane->cell, host))
             continue;
         fits = true;
         if (host->record && host->record->drained)
@@ -92,7 +96,8 @@ static char *explain_lane(const FarmScheduler *scheduler, const Lane *lane)
         if (!shard->setup)
             return g_strdup(cell->record->listed ? "waits its turn" : "its units are being listed");
         /* Where setup was refused, this is just the next try. */
-        starting = farm_sched_find_refusal(cell, shard->host) ? starting : shard;
+        if (!farm_sched_find_refusal(cell, shard->host) && !(starting && shard->is_trial))
+ starting = shard;
     }
     return starting ? g_strdup_printf("waits for setup on %s", starting->setup->record->host)
                     : explain_hosts(scheduler, lane);
@@ -123,6 +128,8 @@ static char *explain_unit(const FarmScheduler *scheduler, const Unit *unit)
     const Unit *queued = unit->group ? unit->group->members->pdata[0] : unit;
     if (queued->place != UNIT_PAUSED)
         return explain_lane_once(scheduler, unit->lane);
+    if (queued->keeps_away)
+        return g_strdup(KEEPS_AWAY);
     g_autofree char *left = farm_duration_text(MAX(queued->pause.until_ms - scheduler->now.ms, 0));
     return g_strdup_printf("was busy, and is tried again in %s", left);
 }
@@ -134,7 +141,7 @@ static char *explain_cell(const FarmScheduler *scheduler, const Cell *cell)
             return explain_lane_once(scheduler, cell->lanes->pdata[i]);
     FARM_EACH (Unit, unit, &scheduler->paused_units)
         if (unit->cell == cell)
-            return g_strdup("a unit was busy, and is tried again soon");
+            return g_strdup(unit->keeps_away ? "a unit " KEEPS_AWAY : "a unit was busy, and is tried again soon");
     return NULL;
 }
 

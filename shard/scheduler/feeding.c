@@ -76,7 +76,11 @@ static void take_from(FarmScheduler *scheduler, Shard *shard, Lane *lane)
 {
     Unit *first = lane->queue.head->data;
     lane->moved_at_ms = scheduler->now.ms;
-    if (first->group) {
+    if (farm_sched_unit_must_keep_away(first, shard)) {
+        farm_sched_hold(scheduler, first);
+        farm_sched_pause_unit(scheduler, first);
+        first->keeps_away = true;
+    } else if (first->group) {
         farm_sched_hold(scheduler, first);
         shard->group = first->group;
         shard->group->shard = shard;
@@ -119,7 +123,9 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
     Lane *lane = choose_lane(scheduler, shard);
     if (!is_idle && !(lane && may_hand_ahead(scheduler, shard, lane)))
         return false;
-    bool takes_work = !host->leaving && !host->record->drained && !farm_sched_is_spent(shard) &&
+    /* A setup that fills the disk would otherwise be followed only by its teardown, for ever. */
+    bool is_excused = farm_sched_is_ailing(host) && shard->has_worked;
+    bool takes_work = !host->leaving && !host->record->drained && !is_excused && !farm_sched_is_spent(shard) &&
                       (cell->record->listed || farm_sched_shard_fits(shard, cell->lanes->pdata[0]));
     if (takes_work && !cell->record->listed && !cell->is_listing) {
         farm_sched_assign(scheduler, shard, NULL, 0);
@@ -130,7 +136,7 @@ static bool feed(FarmScheduler *scheduler, Shard *shard)
         do
             take_from(scheduler, shard, lane);
         while (!shard->group && (lane = choose_lane(scheduler, shard)) &&
-               may_hand_ahead(scheduler, shard, lane));
+               (shard->tasks.length == 0 || may_hand_ahead(scheduler, shard, lane)));
     }
     return !shard->closing && shard->tasks.length == 0;
 }

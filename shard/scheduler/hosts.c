@@ -42,12 +42,21 @@ void farm_sched_owe_message(FarmScheduler *scheduler, Host *host)
     host->owed_message = true;
 }
 
-static void save_host(FarmScheduler *scheduler, Host *host, Farm__Host__State state)
+static Farm__Host__State state_of(const Host *host)
+{
+    if (host->absent)
+        return FARM__HOST__STATE__LOST;
+    if (host->record->drained)
+        return FARM__HOST__STATE__DRAINING;
+    return *host->record->ailment || *host->record->setup_ailment ? FARM__HOST__STATE__UNWELL
+                                                                  : FARM__HOST__STATE__UP;
+}
+
+void farm_sched_save_host(FarmScheduler *scheduler, Host *host)
 {
     if (!host->record || host->pinned)
         return;
-    bool is_draining = state != FARM__HOST__STATE__LOST && host->record->drained;
-    host->record->state = is_draining ? FARM__HOST__STATE__DRAINING : state;
+    host->record->state = state_of(host);
     farm_sched_emit(scheduler,
                     (FarmEffect){FARM_EFFECT_SAVE_HOST, .host_id = host->id, .host = host->record});
 }
@@ -80,9 +89,10 @@ static void drop(FarmScheduler *scheduler, Host *host, const char *how)
     farm_sched_drop_claims(host, NULL);
     FARM_EACH (Shard, shard, &host->shards)
         give_up_shard(scheduler, shard, NULL, how);
-    if (!host->absent)
-        save_host(scheduler, host, FARM__HOST__STATE__LOST);
-    host->absent = true;
+    if (!host->absent) {
+        host->absent = true;
+        farm_sched_save_host(scheduler, host);
+    }
     host->in_session = false;
     scheduler->review_due = true;
     if (host->shards.length > 0)
@@ -140,6 +150,17 @@ static void reconcile(FarmScheduler *scheduler, Host *host, const Farm__Hello *h
     }
 }
 
+/* A new agent gets the benefit of the doubt, as its host may have been mended. */
+static void take_record(Host *host, const Farm__Hello *hello)
+{
+    g_autoptr(Farm__Host) old = host->record;
+    host->record = farm_message_copy(hello->host);
+    if (old && (host->incarnation == 0 || host->incarnation == hello->incarnation))
+        farm_message_set_text(&host->record->setup_ailment, old->setup_ailment);
+    else
+        farm_sched_clear_strikes(host);
+}
+
 static Host *start_session(FarmScheduler *scheduler, const char *host_id, const FarmRoute *route,
                            const Farm__FromAgent *message)
 {
@@ -150,6 +171,7 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
     if (host->incarnation != message->hello->incarnation)
         host->replaced_incarnation = host->incarnation;
     farm_sched_drop_claims(host, NULL);
+    take_record(host, message->hello);
     host->absent = false;
     host->in_session = true;
     host->route = *route;
@@ -162,9 +184,7 @@ static Host *start_session(FarmScheduler *scheduler, const char *host_id, const 
     host->welcomed = false;
     g_array_set_size(host->committed, 0);
     g_array_set_size(host->unwanted, 0);
-    farm_message_free(host->record);
-    host->record = farm_message_copy(message->hello->host);
-    save_host(scheduler, host, FARM__HOST__STATE__UP);
+    farm_sched_save_host(scheduler, host);
 
     reconcile(scheduler, host, message->hello);
     scheduler->review_due = true;
@@ -202,11 +222,15 @@ static void take_news(FarmScheduler *scheduler, Host *host, const Farm__FromAgen
         changed.labels = message->labels->each;
         changed.n_labels = message->labels->n_each;
     }
+    if (message->health)
+        changed.ailment = message->health->ailment;
     Farm__Host *record = farm_message_copy(&changed);
     farm_message_free(host->record);
     host->record = record;
     scheduler->review_due = true;
-    if (!host->pinned)
+    if (message->health)
+        farm_sched_save_host(scheduler, host);
+    else if (!host->pinned)
         farm_sched_emit(scheduler, (FarmEffect){FARM_EFFECT_SAVE_HOST, .host_id = host->id,
                                                 .host = host->record, .is_same_state = true});
 }
@@ -228,7 +252,7 @@ void farm_scheduler_receive(FarmScheduler *scheduler, const char *host_id, const
     host->next_in++;
     host->lease_end_ms = scheduler->now.ms + scheduler->setup.lease_ms;
     host->leaving = message->leaving;
-    if (message->stock || message->labels)
+    if (message->stock || message->labels || message->health)
         take_news(scheduler, host, message);
     for (size_t i = 0; i < message->n_results; i++)
         farm_sched_take_result(scheduler, host, message->results[i]);
@@ -254,7 +278,9 @@ bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool dr
     if (!host || !host->record)
         return false;
     host->record->drained = drained;
-    save_host(scheduler, host, host->absent ? FARM__HOST__STATE__LOST : FARM__HOST__STATE__UP);
+    if (!drained)
+        farm_sched_clear_strikes(host);
+    farm_sched_save_host(scheduler, host);
     scheduler->review_due = true;
     return true;
 }

@@ -5,25 +5,27 @@ enum {
     FURTHEST_LOOK = 64, /* into a queue */
 };
 
-static bool takes_shards(const Host *host)
+static bool would_take(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    return host->in_session && !host->record->drained;
-}
-
-bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
-{
-    if (!takes_shards(host) || !farm_sched_host_fits(host, lane) ||
-        farm_sched_setup_failed_on(lane->cell, host))
+    if (!farm_sched_takes_work(host) || !farm_sched_host_fits(host, lane) ||
+        farm_sched_setup_must_keep_away(lane->cell, host))
         return false;
     const Refusal *refusal = farm_sched_find_refusal(lane->cell, host);
     return !refusal || refusal->pause.until_ms <= scheduler->now.ms;
 }
 
+bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
+{
+    return would_take(scheduler, lane, host) && !farm_sched_is_in_doubt(lane->cell, host);
+}
+
 bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    return lane->n_wanted > 0 && farm_sched_lane_has_work(lane) &&
-           farm_sched_host_is_open_to(scheduler, lane, host) &&
-           !farm_sched_prefers_waiting(scheduler, lane, host) &&
+    if (lane->n_wanted == 0 || !farm_sched_lane_has_work(lane) || !would_take(scheduler, lane, host))
+        return false;
+    if (farm_sched_is_in_doubt(lane->cell, host))
+        return farm_sched_trial_is_due(scheduler, lane->cell, host);
+    return !farm_sched_prefers_waiting(scheduler, lane, host) &&
            !farm_sched_opens_elsewhere(scheduler, lane, host);
 }
 
@@ -67,9 +69,11 @@ void farm_sched_drop_claims(Host *host, const Run *run)
 
 static void open_shard(FarmScheduler *scheduler, Lane *lane, Host *host)
 {
-    farm_sched_renew_patience(scheduler, lane, host);
-    lane->n_wanted--;
-    lane->moved_at_ms = scheduler->now.ms;
+    if (!farm_sched_is_in_doubt(lane->cell, host)) {
+        farm_sched_renew_patience(scheduler, lane, host);
+        lane->n_wanted--;
+        lane->moved_at_ms = scheduler->now.ms;
+    }
     farm_sched_open_shard(scheduler, lane->cell, host);
 }
 
@@ -184,7 +188,8 @@ static Lane *choose_in_run(const FarmScheduler *scheduler, const Run *run, const
         if (farm_sched_missing_memory(host, lane) > 0 || !could_open(scheduler, lane, host))
             continue;
         if (!has_room(host, lane, claimed_slots)) {
-            *too_wide = lane->n_claims < lane->n_wanted ? lane : *too_wide;
+            if (lane->n_claims < lane->n_wanted && !farm_sched_is_in_doubt(lane->cell, host))
+                *too_wide = lane;
             continue;
         }
         Urgency urgency = urgency_of(lane, host);
@@ -228,10 +233,14 @@ static bool fill_slot(FarmScheduler *scheduler, Host *host)
     return best != NULL;
 }
 
-/* The least loaded first, and of equals the quickest. */
+/* Trials first, or a farm with room to spare would have none. Then the least loaded, and of equals
+ * the quickest. */
 static int compare_load(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
 {
     const Host *left = a, *right = b;
+    int doubt = !*left->record->setup_ailment - !*right->record->setup_ailment;
+    if (doubt)
+        return doubt;
     int load = (int)(left->used_slots * right->record->slots) -
                (int)(right->used_slots * left->record->slots);
     return load ? load : (left->pace > right->pace) - (left->pace < right->pace);
@@ -239,7 +248,7 @@ static int compare_load(gconstpointer a, gconstpointer b, gpointer unused G_GNUC
 
 static bool has_free_slot(const Host *host)
 {
-    return takes_shards(host) && host->used_slots < host->record->slots;
+    return farm_sched_takes_work(host) && host->used_slots < host->record->slots;
 }
 
 static bool is_anything_wanted(const FarmScheduler *scheduler)

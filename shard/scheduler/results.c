@@ -4,10 +4,13 @@
 #include "shard/verdict.h"
 
 /* Shards that were lost side by side count as one loss. */
-static void count_loss(FarmScheduler *scheduler, Cell *cell, const Task *task)
+static void count_loss(FarmScheduler *scheduler, const Outcome *outcome)
 {
-    if (task->record->id < cell->first_task_since_loss)
+    Cell *cell = outcome->task->shard->cell;
+    if (outcome->task->record->id < cell->first_task_since_loss)
         return;
+    g_free(cell->last_loss);
+    cell->last_loss = g_strdup(outcome->reason);
     cell->first_task_since_loss = scheduler->next_task;
     cell->record->losses++;
     FARM_SAVE(scheduler, CELL, cell, cell->record);
@@ -46,6 +49,7 @@ static void note_good_setup(FarmScheduler *scheduler, const Outcome *outcome)
     g_ptr_array_remove(cell->refusals, farm_sched_find_refusal(cell, shard->host));
     farm_sched_learn_setup(scheduler, outcome);
     cell->was_set_up = true;
+    farm_sched_credit_setup(scheduler, outcome);
     compare_revision(scheduler, cell, outcome);
     if (cell->record->listed && cell->record->losses > 0) {
         cell->record->losses = 0;
@@ -60,11 +64,10 @@ static void note_failed_setup(FarmScheduler *scheduler, const Outcome *outcome)
     g_free(cell->setup_failure);
     cell->setup_failure = describe_failure("setup", outcome);
     cell->setup_failure_task = outcome->task->record->id;
-    if (farm_sched_setup_failed_on(cell, shard->host))
-        return;
-    g_ptr_array_add(cell->failed_hosts, g_strdup(shard->host->id));
     /* Other hosts may make up for it, and then nothing else would tell. */
-    farm_sched_warn(scheduler, cell, cell->setup_failure, cell->setup_failure_task);
+    if (!farm_sched_setup_failed_on(cell, shard->host))
+        farm_sched_warn(scheduler, cell, cell->setup_failure, cell->setup_failure_task);
+    farm_sched_charge_setup(scheduler, outcome);
 }
 
 static void end_setup(FarmScheduler *scheduler, const Outcome *outcome)
@@ -73,12 +76,15 @@ static void end_setup(FarmScheduler *scheduler, const Outcome *outcome)
         note_good_setup(scheduler, outcome);
         return;
     }
-    farm_sched_close_shard(scheduler, outcome->task->shard);
+    Shard *shard = outcome->task->shard;
+    farm_sched_close_shard(scheduler, shard);
     if (outcome->lost)
-        count_loss(scheduler, outcome->task->shard->cell, outcome->task);
-    else if (outcome->verdict == FARM__VERDICT__BUSY)
+        count_loss(scheduler, outcome);
+    /* A disk that the setup itself filled has room again after the teardown. */
+    if (outcome->verdict == FARM__VERDICT__BUSY ||
+        (outcome->lost && farm_sched_is_ailing(shard->host)))
         farm_sched_note_refusal(scheduler, outcome);
-    else if (outcome->verdict != FARM__VERDICT__CANCELLED)
+    else if (!outcome->lost && outcome->verdict != FARM__VERDICT__CANCELLED)
         note_failed_setup(scheduler, outcome);
 }
 
@@ -91,7 +97,7 @@ static void end_list(FarmScheduler *scheduler, const Outcome *outcome, GPtrArray
         return;
 
     if (outcome->lost) {
-        count_loss(scheduler, cell, outcome->task);
+        count_loss(scheduler, outcome);
     } else if (outcome->verdict != FARM__VERDICT__PASS) {
         g_autofree char *message = describe_failure("listing the units", outcome);
         farm_sched_end_waiting(scheduler, cell, NULL, FARM__VERDICT__ERROR, message, task);
@@ -113,7 +119,11 @@ static void end_teardown(FarmScheduler *scheduler, const Outcome *outcome)
             farm_sched_warn(scheduler, cell, message, 0);
     } else if (outcome->verdict != FARM__VERDICT__PASS) {
         message = describe_failure("teardown", outcome);
-        farm_sched_add_problem(scheduler, cell->run, cell, message, record->id);
+        /* No unit ran there, and the host is known to be at fault. */
+        if (outcome->task->shard->is_trial)
+            farm_sched_warn(scheduler, cell, message, record->id);
+        else
+            farm_sched_add_problem(scheduler, cell->run, cell, message, record->id);
     }
 }
 
@@ -147,7 +157,7 @@ static void end_task(FarmScheduler *scheduler, Task *task, const Farm__Result *r
     g_autofree char *reason = NULL;
     Farm__Verdict verdict = farm_verdict_of_task(shard->cell->recipe, kind, result, &reason);
     bool stopped_unasked = result->ending == FARM__RESULT__ENDING__STOPPED &&
-                           !farm_sched_is_stopping(shard->cell->run);
+                           !farm_sched_is_stopping(shard->cell->run) && !shard->is_called_off;
     Outcome outcome = {task, result, verdict, reason,
                        .lost = result->ending == FARM__RESULT__ENDING__LOST || stopped_unasked};
     /* The host has given the shard up. */

@@ -143,6 +143,7 @@ void farm_sched_open_shard(FarmScheduler *scheduler, Cell *cell, Host *host)
     Shard *shard =
         farm_sched_shard_new(scheduler, cell, host, scheduler->next_task, host->incarnation,
                              farm_recipe_memory_on(cell->recipe, host->record));
+    shard->is_trial = farm_sched_is_in_doubt(cell, host);
     shard->readiness = farm_sched_readiness(cell, host);
     shard->cold_us = farm_sched_cold_us(scheduler, cell, host);
     add_task(scheduler, shard, record_for(scheduler, shard, FARM__TASK__KIND__SETUP));

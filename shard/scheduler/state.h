@@ -82,6 +82,17 @@ typedef struct {
     char *reason;
 } Refusal;
 
+/* A host on which the cell's last setup failed. */
+typedef struct {
+    char *host_id;
+    char *reason;
+    uint64_t task;
+    uint64_t first_task_since; /* setups that failed side by side count as one */
+    Pause pause;
+    bool is_charged;   /* to the host, since the setup passed on another */
+    bool was_expected; /* the host was unwell already, so this says nothing of the cell */
+} FailedSetup;
+
 struct Cell {
     Farm__Cell *record;
     const Farm__Recipe *recipe;
@@ -102,10 +113,12 @@ struct Cell {
     bool is_careful; /* hands out nothing ahead, so that a loss is laid on the right unit */
 
     GPtrArray *refusals;
-    GPtrArray *failed_hosts; /* ids of those where its setup failed */
+    GPtrArray *failed_setups;
+    char *good_host; /* the name of the last where its setup passed, unless it has failed there */
     char *setup_failure;
     uint64_t setup_failure_task;
     uint64_t first_task_since_loss;
+    char *last_loss; /* of a setup or the listing: why */
 
     /* With an image. */
     char *image_key;           /* NULL while its content is unknown */
@@ -134,6 +147,7 @@ typedef struct {
     Task *task;
     Pause pause;
     uint32_t batch_key; /* equal for those that may share a command */
+    bool keeps_away;    /* it was last paused for that: see losses.c */
 } Unit;
 
 /* Its first member stands for it in the queue. Members outlive their verdicts, since a group that
@@ -157,6 +171,8 @@ typedef struct {
     uint64_t used_memory_mib;
     GQueue claims; /* Lane: these get the next free slots, in order */
     double pace;   /* how long units take here, over what was expected */
+    uint32_t n_strikes; /* setups in a row that failed here and passed elsewhere */
+    uint64_t last_good_setup;
 
     bool in_session, welcomed;
     FarmRoute route;
@@ -179,6 +195,8 @@ struct Shard {
     bool closing, had_loss;
     bool has_worked; /* it was given a unit, or may have been before a restart */
     bool close_sent, stop_sent;
+    bool is_trial;      /* its host was in doubt, and its setup has not passed: see health.c */
+    bool is_called_off; /* a trial that its run will not wait for */
 
     /* What its host had of the image when it opened, and what that adds to its setup. */
     FarmImageReadiness readiness;
@@ -340,12 +358,31 @@ bool farm_sched_host_serves(const Host *host, const Run *run);
 bool farm_sched_host_fits(const Host *host, const Lane *lane);
 /* Whether the shard's host has the lane's labels, which it may have lost since the shard opened. */
 bool farm_sched_shard_fits(const Shard *shard, const Lane *lane);
-bool farm_sched_setup_failed_on(const Cell *cell, const Host *host);
 char *farm_sched_describe_lack(const FarmScheduler *scheduler, const Lane *lane);
 /* What is queued; or until the cell is listed, what it had before. */
 int64_t farm_sched_expected_work_us(const Lane *lane, int64_t *n_units);
 /* Finds which lanes want shards, and ends those that nothing can run. */
 void farm_sched_review(FarmScheduler *scheduler);
+
+/* health.c */
+bool farm_sched_is_ailing(const Host *host);
+bool farm_sched_takes_work(const Host *host);
+bool farm_sched_setup_failed_on(const Cell *cell, const Host *host);
+/* Whether it has failed on so many hosts that no further one is worth trying. */
+bool farm_sched_setup_failed_enough(const Cell *cell);
+/* Whether a shard of the cell would be a trial there. */
+bool farm_sched_is_in_doubt(const Cell *cell, const Host *host);
+bool farm_sched_trial_is_due(const FarmScheduler *scheduler, const Cell *cell, const Host *host);
+/* Stops those that are late, once the cell needs nothing more. */
+void farm_sched_call_off_trials(FarmScheduler *scheduler, const Cell *cell);
+void farm_sched_credit_setup(FarmScheduler *scheduler, const Outcome *outcome);
+void farm_sched_charge_setup(FarmScheduler *scheduler, const Outcome *outcome);
+void farm_sched_clear_strikes(Host *host);
+void farm_sched_failed_setup_free(void *failure);
+
+/* losses.c */
+bool farm_sched_unit_must_keep_away(const Unit *unit, const Shard *taker);
+bool farm_sched_setup_must_keep_away(const Cell *cell, const Host *host);
 
 /* memory.c */
 /* How much more memory the host would need for a shard of the lane, beside its shards and the
@@ -409,9 +446,9 @@ void farm_sched_note_refusal(FarmScheduler *scheduler, const Outcome *outcome);
 void farm_sched_refusal_free(void *refusal);
 
 /* placement.c */
-/* Whether the host would take a shard of the lane, if it had room and the locks. */
+/* Whether the host can be counted on for a shard of the lane, if it has room and the locks. */
 bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
-/* Whether the lane wants one there, too. */
+/* Whether the lane wants one there too, or a trial is due. */
 bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host);
 bool farm_sched_is_critical(const Lane *lane, guint place);
 void farm_sched_claim(Host *host, Lane *lane);
@@ -469,6 +506,8 @@ void farm_sched_lose_shard(FarmScheduler *scheduler, Shard *shard, GHashTable *h
 /* hosts.c */
 Host *farm_sched_host(FarmScheduler *scheduler, const char *id, bool pinned);
 void farm_sched_host_free(void *host);
+/* With the state that it is now in. */
+void farm_sched_save_host(FarmScheduler *scheduler, Host *host);
 void farm_sched_owe_message(FarmScheduler *scheduler, Host *host);
 void farm_sched_check_leases(FarmScheduler *scheduler);
 

@@ -93,6 +93,7 @@ void farm_sched_enqueue(FarmScheduler *scheduler, Unit *unit)
 void farm_sched_pause_unit(FarmScheduler *scheduler, Unit *unit)
 {
     farm_sched_pause(scheduler, &unit->pause, LONGEST_PAUSE_MS);
+    unit->keeps_away = false;
     g_queue_push_tail_link(&scheduler->paused_units, &unit->link);
     unit->cell->n_paused++;
     unit->place = UNIT_PAUSED;

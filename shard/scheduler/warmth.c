@@ -193,7 +193,7 @@ static void add_own_shards(Race *race)
 {
     FARM_EACH (Shard, shard, &race->lane->cell->shards) {
         const Host *host = shard->host;
-        if (!shard->closing && host->in_session && !host->record->drained &&
+        if (!shard->closing && !shard->is_trial && farm_sched_takes_work(host) &&
             farm_sched_host_fits(host, race->lane) &&
             !farm_sched_seems_stuck(race->scheduler, shard))
             add_place(race, farm_sched_busy_us(race->scheduler, shard) +

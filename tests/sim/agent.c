@@ -184,6 +184,7 @@ static void start(Sim *sim, const SimEvent *event)
                                        sim->now_ms);
     for (GTreeNode *node = g_tree_node_first(host->spool); node; node = g_tree_node_next(node))
         farm_protocol_restore(host->protocol, g_tree_node_value(node));
+    sim_agent_look_at_disk(host);
     sim_agent_end_turn(host);
 }
 

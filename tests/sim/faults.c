@@ -22,6 +22,7 @@ const char *sim_fault_name(SimFaultKind kind)
         [SIM_AGENT_KILL] = "agent killed",
         [SIM_POWER_CUT] = "power cut",
         [SIM_LEAVE] = "agent asked to leave",
+        [SIM_FULL_DISK] = "full disk",
         [SIM_SUPERVISOR_DEATH] = "supervisor killed",
         [SIM_RUNNER_DEATH] = "runner killed",
     };
@@ -132,6 +133,10 @@ static void strike(Sim *sim, const SimEvent *event)
     case SIM_PARTITION:
         note(sim, fault->kind, fault->host);
         fault->host->cut_until_ms = MAX(fault->host->cut_until_ms, until_ms);
+        break;
+    case SIM_FULL_DISK:
+        note(sim, fault->kind, fault->host);
+        sim_fill_disk(fault->host, fault->for_ms);
         break;
     case SIM_SUPERVISOR_DEATH:
     case SIM_RUNNER_DEATH:

@@ -68,6 +68,7 @@ static SimTask *open_task(Sim *sim, const Farm__Task *record)
                       .open = true,
                       .is_batched = record->batch_size > 0,
                       .is_replay = record->replay};
+    task->follows_failed_setup = task->host->has_failed_setup;
     g_hash_table_insert(sim->tasks, &task->id, task);
     run->n_open_tasks++;
     if (record->leader)

@@ -27,7 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
  * and, for units,
  *   s skips every case   k has a flaky case   e writes no report
  * and, in a VM,
- *   g loses its guest */
+ *   g loses its guest
+ * and, for any command,
+ *   x cuts its host's power for a second, after `ms` */
 typedef struct {
     int64_t ms; /* on a host of speed 1 */
     const char *script;
@@ -133,6 +135,8 @@ typedef struct {
 SimHost *sim_add_host(Sim *sim, SimHostSpec spec);
 /* From then until it is restarted, its agent reports only these of its labels. */
 void sim_relabel(SimHost *host, int64_t at_ms, const char *labels);
+/* Ends its `fails_setups`. */
+void sim_mend_setups(SimHost *host);
 /* The most memory that its VMs have had at one time. */
 uint64_t sim_peak_memory_mib(const SimHost *host);
 /* As the coordinator has saved it. */
@@ -166,6 +170,7 @@ typedef enum {
     SIM_AGENT_KILL,
     SIM_POWER_CUT, /* takes the supervisors and a part of the spool too */
     SIM_LEAVE,
+    SIM_FULL_DISK, /* fails every command that ends meanwhile */
     SIM_SUPERVISOR_DEATH,
     SIM_RUNNER_DEATH, /* the supervisor's child, which runs the units */
 

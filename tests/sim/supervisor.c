@@ -93,12 +93,20 @@ static void finish(Sim *sim, const SimEvent *event)
 {
     SimSlot *slot = event->subject;
     SimHost *host = slot->host;
+    if (!slot->cut_short && sim_next_act(sim_command_of(slot->current)) == 'x') {
+        host->troubled = true;
+        sim_agent_cut_power(host, 1000);
+        return;
+    }
     SimTask *task = g_steal_pointer(&slot->current);
     bool is_setup = task->kind == FARM__TASK__KIND__SETUP;
     for (SimTask *each = task; each; each = each->next_in_batch) {
         SimCommand *command = sim_command_of(each);
-        if (!slot->cut_short)
-            each->act = is_setup && host->spec.fails_setups ? 'f' : sim_next_act(command);
+        each->met_full_disk = !slot->cut_short && sim_disk_is_full(host);
+        if (each->met_full_disk || (!slot->cut_short && is_setup && host->spec.fails_setups))
+            each->act = 'f';
+        else if (!slot->cut_short)
+            each->act = sim_next_act(command);
         command->n_stopped += slot->cut_short;
         command->n_finished += !slot->cut_short;
     }
@@ -175,7 +183,7 @@ static void cut_short(SimSlot *slot)
     const SimCell *cell = slot->current->cell;
     sim_check(sim,
               slot->host->troubled || slot->lease_end_ms || cell->run->was_cancelled ||
-                  cell->run->record->halted,
+                  cell->run->record->halted || sim_may_be_trial(sim_task(sim, slot->shard)),
               "t%" PRIu64 " is stopped, though nothing befell its host", slot->current->id);
     slot->cut_short = true;
     finish_after(slot, sim_between(sim, 0, LONGEST_STOP_MS));

@@ -58,6 +58,11 @@ static void note_lost_guest(const SimUnit *unit)
     }
 }
 
+bool sim_may_be_trial(const SimTask *setup)
+{
+    return setup->follows_failed_setup && !setup->has_passed;
+}
+
 void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
 {
     Farm__Result__Ending ending = record->result->ending;
@@ -79,6 +84,9 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
                   task->lacks_guest,
               "t%" PRIu64 " is lost, though nothing befell its host", task->id);
 
+    sim_check(sim, !failed || !task->met_full_disk, "t%" PRIu64 " is blamed for a full disk", task->id);
+    task->has_passed = verdict == FARM__VERDICT__PASS;
+
     if (task->unit && record->result->guest_lost)
         note_lost_guest(task->unit);
     if (task->is_replay) {
@@ -91,10 +99,11 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
         task->unit->n_losses += lost;
         task->unit->n_failures += verdict == FARM__VERDICT__FAIL && !task->is_batched;
     } else if (task->kind == FARM__TASK__KIND__TEARDOWN) {
-        cell->run->must_have_problem |= failed;
+        cell->run->must_have_problem |= failed && !sim_may_be_trial(sim_task(sim, record->shard));
     } else {
         cell->n_losses += lost;
         cell->n_failed_setups += failed && task->kind == FARM__TASK__KIND__SETUP;
+        task->host->has_failed_setup |= failed && task->kind == FARM__TASK__KIND__SETUP;
     }
 }
 

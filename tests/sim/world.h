@@ -30,6 +30,7 @@ typedef struct SimTask {
     bool uploaded;    /* its files have reached the coordinator */
     bool released;    /* its agent was told that it is committed or unwanted */
     bool forgotten;
+    bool met_full_disk, has_passed, follows_failed_setup;
 } SimTask;
 
 typedef struct {
@@ -57,6 +58,8 @@ struct SimHost {
     uint64_t peak_memory_mib;
     GHashTable *warm_at_ms; /* by the name of each image that it has begun to fetch */
     bool stock_changed;
+    int64_t full_until_ms;
+    bool has_failed_setup;
 
     FarmProtocol *protocol; /* NULL while no agent runs */
     uint64_t life, alarm;   /* epochs */
@@ -173,6 +176,12 @@ void sim_agent_cut_power(SimHost *host, int64_t away_ms);
 /* True too of a host that is cut off for good, and so can never be told to stop. */
 bool sim_agent_holds_nothing(const SimHost *host);
 
+/* ailments.c */
+bool sim_disk_is_full(const SimHost *host);
+void sim_fill_disk(SimHost *host, int64_t for_ms);
+/* Begins a turn. */
+void sim_agent_look_at_disk(SimHost *host);
+
 /* supervisor.c */
 void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order);
 void sim_slot_orphan(SimSlot *slot);
@@ -208,6 +217,8 @@ bool sim_rules_take_locks(const SimSlot *slot);
 void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit);
 
 /* truth.c */
+/* Whether the setup has not passed, and was given to a host where one had failed. */
+bool sim_may_be_trial(const SimTask *setup);
 void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record);
 void sim_truth_of_unit(Sim *sim, const SimUnit *unit);
 void sim_truth_of_run(Sim *sim, const SimRun *run);
