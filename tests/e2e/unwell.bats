@@ -120,19 +120,24 @@ jobs:
     units: [poison, one, two, three]
     stop: {grace: 100ms}
     run: |
-      [ "$1" != poison ] || { kill -KILL "$(cat "$SCRATCH/agent-$FARM_HOST.pid")"; sleep 600; }
-      gate "$1"
+      if [ "$1" = poison ]; then
+        gate "poison$FARM_ATTEMPT"
+        kill -KILL "$(cat "$SCRATCH/agent-$FARM_HOST.pid")"
+        gate never
+      fi
+      gate unit
 EOF
     start_coordinator
     start_agent a --slots 4
     start submit farm submit --json
-    for _ in 1 2; do
+    for attempt in 1 2 3; do
+        # On their last try, the others keep away.
+        ((attempt == 3)) || reached unit $((3 * attempt))
+        open_gate "poison$attempt"
         finish agent-a
+        ((attempt < 3)) || open_gate unit
         start agent-a env FARM_HOME="$SCRATCH/agent-a" desk-agent --slots 4
     done
-    open_gate one && open_gate two && open_gate three
-    finish agent-a
-    start_agent a --slots 4
     finish submit
     assert_equal "$status" 2
     assert_verdicts "poison=error one=pass two=pass three=pass"

@@ -56,7 +56,8 @@ static void test_a_full_disk_is_no_reason_to_skip_a_local_job(void **state)
     Sim *sim = *state;
     SimUnit *unit = sim_add_unit(add_job(sim, (SimCellSpec){.needs = "a=b"}), 5 * SECOND, "p");
     unit->cell->recipe->optional_locally = true;
-    SimHost *host = sim_add_host(sim, (SimHostSpec){.labels = "a=b", .pinned_run = unit->cell->run});
+    SimHost *host =
+        sim_add_host(sim, (SimHostSpec){.labels = "a=b", .pinned_run = unit->cell->run});
     sim_inject(sim, (SimFault){SIM_FULL_DISK, SECOND, SIM_FOREVER, .host = host});
     assert_true(sim_finish(sim));
 
@@ -82,7 +83,7 @@ static void test_a_host_whose_setups_alone_fail_is_unwell_until_one_passes(void 
 {
     Sim *sim = *state;
     SimHost *bad = spoil_a_host(sim, (SimHostSpec){.slots = 4});
-    sim_inject(sim, (SimFault){SIM_RESTART, MINUTE, SECOND});
+    sim_inject(sim, (SimFault){SIM_RESTART, MINUTE, .for_ms = SECOND});
     SimCell *meanwhile = with_units(add_job_at(sim, 2 * MINUTE, (SimCellSpec){0}), 4, 10);
     assert_true(sim_run_until(sim, 3 * MINUTE));
     assert_verdict(meanwhile->run, "pass");
@@ -197,7 +198,8 @@ static void test_a_setup_that_kills_its_host_spares_other_cells(void **state)
     with_units(sim_add_cell(run, (SimCellSpec){0}), 2, 10 * SECOND);
     assert_true(sim_finish(sim));
 
-    assert_contains(unit_at(poison, 0)->record->reason, "before any unit could start, last because");
+    assert_contains(unit_at(poison, 0)->record->reason,
+                    "before any unit could start, last because");
     assert_int_equal(run->record->counts->pass, 2);
 }
 
