@@ -194,7 +194,10 @@ static bool read_vm_keys(const FarmYaml *root, FarmConfig *config, GError **erro
 {
     static const char *const accels[] = {"auto", "kvm", "tcg", NULL};
     const FarmYaml *libvirt = farm_yaml_find(root, "libvirt"),
-                   *accel = farm_yaml_find(root, "accel");
+                   *accel = farm_yaml_find(root, "accel"),
+                   *vms_only = farm_yaml_find(root, "vms_only");
+    if (vms_only && !farm_yaml_bool(vms_only, &config->vms_only, error))
+        return false;
     if (libvirt && !farm_yaml_expect(libvirt, FARM_YAML_TEXT, error))
         return false;
     if (libvirt && !farm_config_set_libvirt(config, libvirt->text, error))
@@ -242,9 +245,9 @@ static bool read_slots(const FarmYaml *node, FarmConfig *config, GError **error)
 
 static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
 {
-    static const char *const keys[] = {"name",     "slots",   "labels",  "locks",
-                                       "workdirs", "secrets", "libvirt", "images",
-                                       "memory",   "accel",   NULL};
+    static const char *const keys[] = {"name",     "slots",   "labels",   "locks",
+                                       "workdirs", "secrets", "libvirt",  "images",
+                                       "memory",   "accel",   "vms_only", NULL};
     if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
         return false;
     for (size_t i = 0; i < root->n_items; i++)

@@ -24,6 +24,7 @@ typedef struct {
     Farm__VmSettings *vm; /* with its defaults, but no emulators yet */
     uint64_t memory_mib;  /* 0: not given */
     FarmAccel accel;
+    bool vms_only;
 
     /* The caller sets these. */
     char *lock_folder; /* for the locks that the file does not map */

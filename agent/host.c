@@ -124,6 +124,7 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
     add_inherited_secrets(host, file);
     for (size_t i = 0; i < file->vm->n_emulators; i++)
         FARM_MESSAGE_APPEND(host, emulators, farm_message_copy(file->vm->emulators[i]));
+    host->vms_only = file->vms_only = file->vms_only || options->vms_only;
     host->memory_mib = file->memory_mib ? file->memory_mib : farm_hardware_vm_memory_mib("/");
 
     if (!farm_option_number("--slots", options->slots, 1, FARM_MAX_SLOTS, &host->slots, error) ||
@@ -139,6 +140,9 @@ Farm__Host *farm_host_describe(const FarmHostOptions *options, FarmConfig **conf
 static bool provide(const FarmConfig *config, const Farm__Recipe *recipe,
                     Farm__Provisions *provisions, GError **error)
 {
+    if (config->vms_only && !recipe->image)
+        return farm_fail(error, FARM_ERROR_REFUSED,
+                         "the host is set to `vms_only`, and the job has no `image`");
     for (size_t i = 0; i < recipe->n_locks; i++) {
         const char *name = recipe->locks[i], *mapped = find(config->locks, name);
         if (farm_lock_is_wide(name))

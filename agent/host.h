@@ -6,6 +6,7 @@
 typedef struct {
     char *name, *slots, *config, *libvirt;
     GStrv labels;
+    gboolean vms_only;
 } FarmHostOptions;
 void farm_host_options_clear(FarmHostOptions *options);
 

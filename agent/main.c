@@ -45,7 +45,8 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
             "$XDG_STATE_HOME/desk-agent. On SIGTERM it stops its units, which go to other\n"
             "hosts, runs their teardown and leaves.\n\n"
             "The config file is YAML, with name, slots, labels, locks, workdirs, secrets,\n"
-            "libvirt, images, memory and accel. Options win over it, and --label adds to it.\n\n"
+            "libvirt, images, memory, accel and vms_only. Options win over it, and --label adds\n"
+            "to it.\n\n"
             "For VMs, each with its own --help:\n"
             "  desk-agent doctor                   Say what this host lacks\n"
             "  desk-agent image add|list|warm|rm   Manage this host's images\n\n"
@@ -60,6 +61,8 @@ static bool parse_arguments(char **argv, Arguments *arguments, GError **error)
          "How many units to run at once (default: one a processor)", "N"},
         {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->host.labels,
          "Describe the host; may be repeated", "K=V"},
+        {"vms-only", 0, 0, G_OPTION_ARG_NONE, &arguments->host.vms_only,
+         "Run only jobs that have an image, and so no job's command on this host", NULL},
         FARM_CONFIG_OPTION(&arguments->host.config),
         FARM_LIBVIRT_OPTION(&arguments->host.libvirt),
         {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Print the version", NULL},

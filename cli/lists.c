@@ -134,6 +134,7 @@ static json_t *describe_host(const Farm__Host *host)
                                farm_host_state_name(host->state), "drained", host->drained, "slots",
                                host->slots, "busy", host->busy_slots, "labels", labels);
     json_object_set_new(object, "reason", json_pack("s?", ailment_of(host)));
+    json_object_set_new(object, "vms_only", json_boolean(host->vms_only));
     json_object_update_new(object, describe_vms(host));
     return object;
 }
@@ -209,6 +210,8 @@ static void print_hosts(const GPtrArray *hosts)
         g_autofree char *ailment = ailment_of(host) ? farm_text_printable(ailment_of(host)) : NULL;
         if (ailment)
             printf("%s is unwell: %s\n", host->name, ailment);
+        if (host->vms_only)
+            printf("%s runs only jobs with an image\n", host->name);
     }
     if (vms->len > 1) {
         putchar('\n');

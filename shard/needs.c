@@ -230,6 +230,8 @@ static unsigned count_lacks(const Farm__Host *host, const Farm__Recipe *recipe,
         if (!(recipe->image && is_of_guest(need)) && !has_label(host, need))
             add_lack(&lacks, "the label %s=%s", need->name, need->value);
     }
+    if (host->vms_only && !recipe->image)
+        add_lack(&lacks, "permission to run jobs outside a VM (it is set to `vms_only`)");
     if (!recipe->all_slots && recipe->slots > host->slots)
         add_lack(&lacks, "the %u slots that a shard takes (it has %u)", recipe->slots, host->slots);
     if (*recipe->workdir && !has_text(host->workdirs, host->n_workdirs, recipe->workdir))

@@ -100,7 +100,8 @@ void farm_slot_drop_assignments(FarmSlot *slot)
 static void take_order(FarmSlot *slot, Farm__ShardOrder *owned_order)
 {
     g_autoptr(Farm__ShardOrder) order = owned_order;
-    if (order->provisions && !slot->first_order) {
+    /* An opening is the coordinator's word, and only the agent says what the host provides. */
+    if (order->provisions && !order->opening && !slot->first_order) {
         farm_message_free(slot->provisions);
         slot->provisions = g_steal_pointer(&order->provisions);
     }
