@@ -163,6 +163,8 @@ static void on_slot_event(const Farm__SlotEvent *event, void *user)
     if (event->event_case == FARM__SLOT_EVENT__EVENT_RESULT) {
         farm_health_watch_look(agent->health);
         farm_protocol_slot_result(agent->protocol, event->result);
+    } else if (event->event_case == FARM__SLOT_EVENT__EVENT_AILMENT) {
+        farm_health_watch_note(agent->health, event->ailment);
     } else {
         farm_couriers_follow_log(agent->couriers, event->log_grew);
     }

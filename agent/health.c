@@ -22,49 +22,65 @@ struct FarmHealthWatch {
 };
 
 /* It takes twice as much to get well, so that a host at the edge does not come and go. */
-static bool is_short(const FarmHealthWatch *watch, uint64_t left, uint64_t total, uint64_t least)
+static bool is_short(bool was_ailing, uint64_t left, uint64_t total, uint64_t least)
 {
-    return left < MIN(least, total / PARTS_OF_A_SMALL_DISK) * (watch->ailment ? 2 : 1);
+    return left < MIN(least, total / PARTS_OF_A_SMALL_DISK) * (was_ailing ? 2 : 1);
 }
 
 /* A folder that is missing is not the disk's fault, and one that we only read may be read-only. */
-static char *examine(const FarmHealthWatch *watch, const char *folder)
+static char *examine(const char *folder, bool is_home, bool was_ailing)
 {
     struct statvfs disk;
     if (statvfs(folder, &disk) < 0)
         return NULL;
     if (disk.f_flag & ST_RDONLY)
-        return folder == watch->home ? g_strdup_printf("the disk of %s is read-only", folder)
-                                     : NULL;
+        return is_home ? g_strdup_printf("the disk of %s is read-only", folder) : NULL;
 
     uint64_t n_blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
-    if (is_short(watch, n_blocks * disk.f_frsize, disk.f_blocks * disk.f_frsize, LEAST_FREE_BYTES))
+    if (is_short(was_ailing, n_blocks * disk.f_frsize, disk.f_blocks * disk.f_frsize,
+                 LEAST_FREE_BYTES))
         return g_strdup_printf("the disk of %s is full", folder);
-    if (is_short(watch, disk.f_favail, disk.f_files, LEAST_FREE_FILES))
+    if (is_short(was_ailing, disk.f_favail, disk.f_files, LEAST_FREE_FILES))
         return g_strdup_printf("the disk of %s is full: it has no inodes left", folder);
     return NULL;
 }
 
-static char *find_ailment(const FarmHealthWatch *watch)
+static char *find_ailment(const char *home, const char *const *others, size_t n_others,
+                          bool was_ailing)
 {
-    const FarmConfig *config = watch->config;
-    const char *own_folders[] = {watch->home, g_get_tmp_dir(), config->vm->folder};
-    g_autofree char *ailment = NULL;
-    for (size_t i = 0; !ailment && i < G_N_ELEMENTS(own_folders); i++)
-        ailment = examine(watch, own_folders[i]);
-    for (guint i = 0; !ailment && i < config->workdirs->len; i++)
-        ailment = examine(watch, ((Farm__Variable *)config->workdirs->pdata[i])->value);
+    g_autofree char *ailment = examine(home, true, was_ailing);
+    if (!ailment)
+        ailment = examine(g_get_tmp_dir(), false, was_ailing);
+    for (size_t i = 0; !ailment && i < n_others; i++)
+        ailment = examine(others[i], false, was_ailing);
     return ailment ? farm_text_clean(ailment, -1, FARM_MAX_DETAIL_BYTES) : NULL;
+}
+
+char *farm_health_of_shard(const char *home, const Farm__Provisions *provisions)
+{
+    const char *folders[] = {provisions->workdir, provisions->vm ? provisions->vm->folder : ""};
+    return find_ailment(home, folders, G_N_ELEMENTS(folders), false);
+}
+
+void farm_health_watch_note(FarmHealthWatch *watch, const char *ailment)
+{
+    if (g_strcmp0(ailment, watch->ailment) == 0)
+        return;
+    g_free(watch->ailment);
+    watch->ailment = g_strdup(ailment);
+    watch->listener(ailment ? ailment : "", watch->user);
 }
 
 void farm_health_watch_look(FarmHealthWatch *watch)
 {
-    g_autofree char *ailment = find_ailment(watch);
-    if (g_strcmp0(ailment, watch->ailment) == 0)
-        return;
-    g_free(watch->ailment);
-    watch->ailment = g_steal_pointer(&ailment);
-    watch->listener(watch->ailment ? watch->ailment : "", watch->user);
+    const FarmConfig *config = watch->config;
+    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    g_ptr_array_add(folders, config->vm->folder);
+    for (guint i = 0; i < config->workdirs->len; i++)
+        g_ptr_array_add(folders, ((Farm__Variable *)config->workdirs->pdata[i])->value);
+    g_autofree char *ailment =
+        find_ailment(watch->home, (const char **)folders->pdata, folders->len, watch->ailment);
+    farm_health_watch_note(watch, ailment);
 }
 
 static gboolean on_timer(gpointer watch)

@@ -12,3 +12,8 @@ FarmHealthWatch *farm_health_watch_new(const char *home, const FarmConfig *confi
                                        FarmHealthListener listener, void *user);
 void farm_health_watch_free(FarmHealthWatch *watch);
 void farm_health_watch_look(FarmHealthWatch *watch);
+/* Takes in what a supervisor saw, which holds until the next look. */
+void farm_health_watch_note(FarmHealthWatch *watch, const char *ailment);
+
+/* What ails the disks that this shard uses, or NULL. */
+char *farm_health_of_shard(const char *home, const Farm__Provisions *provisions);

@@ -2,6 +2,7 @@
 #include "agent/supervisor/slot.h"
 
 #include "agent/family.h"
+#include "agent/health.h"
 #include "agent/spool.h"
 #include "base/clock.h"
 #include "base/each.h"
@@ -194,8 +195,22 @@ static bool tell_agent(FarmSlot *slot, const Farm__SlotEvent *event)
     return status == FARM_CHANNEL_OK;
 }
 
+void farm_slot_report_ailment(FarmSlot *slot)
+{
+    g_autofree char *ailment =
+        slot->provisions ? farm_health_of_shard(slot->home, slot->provisions) : NULL;
+    if (!ailment)
+        return;
+    Farm__SlotEvent event = FARM__SLOT_EVENT__INIT;
+    event.event_case = FARM__SLOT_EVENT__EVENT_AILMENT;
+    event.ailment = ailment;
+    tell_agent(slot, &event);
+}
+
 void farm_slot_report(FarmSlot *slot, const Farm__Result *result)
 {
+    if (result->ending == FARM__RESULT__ENDING__FAULT)
+        farm_slot_report_ailment(slot);
     Farm__SlotEvent event = FARM__SLOT_EVENT__INIT;
     event.event_case = FARM__SLOT_EVENT__EVENT_RESULT;
     event.result = (Farm__Result *)result;

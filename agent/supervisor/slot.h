@@ -62,6 +62,9 @@ bool farm_slot_must_stop(FarmSlot *slot);
 /* Whether the shard's `farm:` lock may be another's by now, so that nothing of it may run. */
 bool farm_slot_is_fenced(const FarmSlot *slot);
 void farm_slot_report(FarmSlot *slot, const Farm__Result *result);
+/* Tells the agent of a full disk now: by the time it looks, the files may have been cleared away.
+ */
+void farm_slot_report_ailment(FarmSlot *slot);
 void farm_slot_report_log_growth(uint64_t task);
 
 /* locks.c: takes all of the shard's locks or none. FARM_ERROR_BUSY names one that is held. */

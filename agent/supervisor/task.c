@@ -81,9 +81,12 @@ static void mask_detail(const FarmMask *mask, char **detail)
 
 static Farm__Result *end(FarmTask *task, Farm__Task__Kind kind)
 {
+    farm_slot_report_ailment(task->slot);
     if (task->slot->vm_shard) {
         farm_vm_shard_end_task(task->slot->vm_shard, kind);
         farm_collect_from_guest(task);
+    } else if (kind == FARM__TASK__KIND__UNIT && !task->slot->spare_out_folder) {
+        farm_remove_tree(task->out_folder, NULL);
     }
     farm_task_log_finish(task->log, &task->result->log, task->fault ? NULL : &task->fault);
     if (task->fault)
@@ -109,8 +112,6 @@ void farm_task_run_unit(FarmSlot *slot, const Farm__Assignment *assignment)
     FarmTask task;
     if (begin(&task, slot, assignment->task, assignment))
         farm_attempt_run(&task, assignment, &task.fault);
-    if (!slot->spare_out_folder && !slot->vm_shard)
-        farm_remove_tree(task.out_folder, NULL);
     g_autoptr(Farm__Result) result = end(&task, FARM__TASK__KIND__UNIT);
     farm_slot_report(slot, result);
 }

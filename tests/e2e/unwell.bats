@@ -73,14 +73,15 @@ jobs:
   hog: {run: cat /dev/zero > big}
   inodes: {run: seq 500 | xargs touch}
   greedy: {setup: cat /dev/zero > big, run: "true"}
+  hoarder: {run: cat /dev/zero > "$FARM_OUT/big"}
   modest: {run: "true"}
 EOF
     start_coordinator
     start_agent_on_disk --join "$(farm token --role agent)"
     exits 2 farm submit --json
-    assert_verdicts "hog=error inodes=error greedy=error modest=pass"
-    assert_json '[.units[:3][].reason | test("lost 3 times.*because the disk of .* is full")]' \
-        '[true,true,true]'
+    assert_verdicts "hog=error inodes=error greedy=error hoarder=error modest=pass"
+    assert_json '[.units[:4][].reason | test("lost 3 times.*because the disk of .* is full")]' \
+        '[true,true,true,true]'
     assert_json '.units[1].reason | test("no inodes left")' true
 }
 
