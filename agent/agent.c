@@ -147,7 +147,7 @@ static void carry_out(const FarmAgentEffect *effect, void *user)
         farm_couriers_upload(agent->couriers, effect->result);
         break;
     case FARM_AGENT_FORGET:
-        farm_couriers_unfollow_log(agent->couriers, effect->id);
+        farm_couriers_forget(agent->couriers, effect->id);
         farm_spool_forget(agent->spool, effect->id);
         break;
     case FARM_AGENT_EXIT:
@@ -296,8 +296,9 @@ bool farm_agent_serve(const FarmAgentOptions *options, GError **error)
                                          on_slot_event, on_slot_death, &agent});
     if (options->pinned_run)
         farm_slots_prepare(agent.slots, 0);
-    agent.couriers = farm_couriers_new(
-        &(FarmCouriersSetup){options->home, options->credentials, on_fetched, on_uploaded, &agent});
+    agent.couriers =
+        farm_couriers_new(&(FarmCouriersSetup){options->home, options->credentials, on_fetched,
+                                               on_uploaded, &agent, options->config->cache_bytes});
     agent.stock =
         farm_stock_watch_new(options->config->vm->folder, options->host->stock, on_stock, &agent);
     agent.labels = farm_label_watch_new(options->config, options->host, on_labels, &agent);

@@ -18,6 +18,7 @@ enum {
 };
 
 #define DEFAULT_IMAGE_LIMIT_BYTES (50ULL << 30)
+#define DEFAULT_CACHE_LIMIT_BYTES (10ULL << 30)
 
 static char *folder_of(const FarmYaml *node)
 {
@@ -245,9 +246,9 @@ static bool read_slots(const FarmYaml *node, FarmConfig *config, GError **error)
 
 static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
 {
-    static const char *const keys[] = {"name",     "slots",   "labels",   "locks",
-                                       "workdirs", "secrets", "libvirt",  "images",
-                                       "memory",   "accel",   "vms_only", NULL};
+    static const char *const keys[] = {"name",     "slots",       "labels", "locks",  "workdirs",
+                                       "secrets",  "libvirt",     "images", "memory", "accel",
+                                       "vms_only", "cache_limit", NULL};
     if (!farm_yaml_expect(root, FARM_YAML_MAP, error))
         return false;
     for (size_t i = 0; i < root->n_items; i++)
@@ -262,6 +263,7 @@ static bool read_root(const FarmYaml *root, FarmConfig *config, GError **error)
            read_map(farm_yaml_find(root, "locks"), read_lock, config->locks, error) &&
            read_map(farm_yaml_find(root, "workdirs"), read_place, config->workdirs, error) &&
            read_map(farm_yaml_find(root, "secrets"), read_secret, config->secrets, error) &&
+           read_size(farm_yaml_find(root, "cache_limit"), &config->cache_bytes, error) &&
            read_vm_keys(root, config, error);
 }
 
@@ -281,6 +283,7 @@ FarmConfig *farm_config_read(const char *path, GError **error)
     config->locks = g_ptr_array_new_with_free_func(farm_message_free);
     config->workdirs = g_ptr_array_new_with_free_func(farm_message_free);
     config->secrets = g_ptr_array_new_with_free_func(farm_message_free);
+    config->cache_bytes = DEFAULT_CACHE_LIMIT_BYTES;
     g_autofree char *home = farm_home_path("desk-agent");
     config->vm = farm_message_new(&farm__vm_settings__descriptor);
     config->vm->folder = g_build_filename(home, "images", NULL);

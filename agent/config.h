@@ -21,6 +21,7 @@ typedef struct {
     /* Farm__Variable, in the file's order. Paths are absolute. */
     GPtrArray *labels, *locks, *workdirs, *secrets;
     GPtrArray *label_commands;
+    uint64_t cache_bytes; /* the limit of the snapshot cache */
     Farm__VmSettings *vm; /* with its defaults, but no emulators yet */
     uint64_t memory_mib;  /* 0: not given */
     FarmAccel accel;

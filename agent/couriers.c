@@ -1,5 +1,6 @@
 #include "agent/couriers.h"
 
+#include "agent/cache.h"
 #include "agent/inputs.h"
 #include "agent/spool.h"
 #include "agent/supervisor.h"
@@ -32,6 +33,8 @@ struct FarmCouriers {
     int interrupt;
     bool closing;
     GHashTable *live_logs;
+    FarmCache *cache;      /* used by the thread of `files` alone */
+    GHashTable *teardowns; /* the tasks that hold something in it */
 };
 
 typedef struct {
@@ -72,6 +75,9 @@ FarmCouriers *farm_couriers_new(const FarmCouriersSetup *setup)
     couriers->files = courier_new(couriers);
     couriers->logs = courier_new(couriers);
     couriers->live_logs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, live_log_free);
+    g_autofree char *cache_path = farm_supervisor_cache_path(setup->home);
+    couriers->cache = farm_cache_new(cache_path, setup->cache_bytes);
+    couriers->teardowns = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return couriers;
 }
 
@@ -88,6 +94,8 @@ void farm_couriers_free(FarmCouriers *couriers)
     farm_client_free(couriers->logs.client);
     farm_close(&couriers->interrupt);
     g_hash_table_unref(couriers->live_logs);
+    g_hash_table_unref(couriers->teardowns);
+    farm_cache_free(couriers->cache);
     g_free(couriers);
 }
 
@@ -127,20 +135,40 @@ static void fetch_files(void *job)
     Errand *errand = job;
     Farm__ShardOpening *opening = errand->opening;
     FarmClient *client = errand->couriers->files.client;
-    g_autofree char *path = farm_supervisor_cache_path(errand->couriers->setup.home);
-    g_autoptr(FarmBlobs) cache = farm_blobs_new(path, FARM_BLOBS_SCRATCH);
-    if (!*opening->recipe->workdir &&
-        !farm_transfer_get_tree(client, opening->snapshot, cache, &errand->error))
+    FarmCache *cache = errand->couriers->cache;
+    FarmBlobs *blobs = farm_cache_blobs(cache);
+    const Farm__Blob *snapshot = *opening->recipe->workdir ? NULL : opening->snapshot;
+    if (snapshot && !farm_transfer_get_tree(client, snapshot, blobs, &errand->error))
         g_prefix_error(&errand->error, "cannot fetch the snapshot: ");
     else if (opening->n_inputs > 0)
-        errand->is_gathered = farm_inputs_fetch(client, opening, cache, &errand->error);
+        errand->is_gathered = farm_inputs_fetch(client, opening, blobs, &errand->error);
+    if (!errand->error) {
+        farm_cache_hold(cache, opening->teardown_task, snapshot);
+        farm_cache_hold(cache, opening->teardown_task, opening->input_tree);
+    }
+    farm_cache_trim(cache);
 }
 
 void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__ShardOpening *opening)
 {
     Errand *errand = errand_new(couriers, shard);
     errand->opening = farm_message_copy(opening);
+    g_hash_table_add(couriers->teardowns,
+                     g_memdup2(&opening->teardown_task, sizeof opening->teardown_task));
     farm_workers_run(couriers->files.thread, fetch_files, report, errand);
+}
+
+static void release_files(void *job)
+{
+    g_autoptr(Errand) errand = job;
+    farm_cache_release(errand->couriers->cache, errand->id);
+}
+
+void farm_couriers_forget(FarmCouriers *couriers, uint64_t task)
+{
+    farm_couriers_unfollow_log(couriers, task);
+    if (g_hash_table_remove(couriers->teardowns, &task))
+        farm_workers_run(couriers->files.thread, release_files, NULL, errand_new(couriers, task));
 }
 
 static void upload_files(void *job)

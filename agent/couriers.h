@@ -16,15 +16,20 @@ typedef struct {
                        void *user);
     void (*on_uploaded)(uint64_t task, const char *failure, void *user);
     void *user;
+    uint64_t cache_bytes; /* the limit of the cache */
 } FarmCouriersSetup;
 
 FarmCouriers *farm_couriers_new(const FarmCouriersSetup *setup);
 /* Breaks off whatever is under way, without calling back. */
 void farm_couriers_free(FarmCouriers *couriers);
 
+/* What it fetches stays in the cache until the shard's teardown is forgotten. */
 void farm_couriers_fetch(FarmCouriers *couriers, uint64_t shard, const Farm__ShardOpening *opening);
 void farm_couriers_upload(FarmCouriers *couriers, const Farm__Result *result);
 
 /* Sends what a running task's log has gained. */
 void farm_couriers_follow_log(FarmCouriers *couriers, uint64_t task);
 void farm_couriers_unfollow_log(FarmCouriers *couriers, uint64_t task);
+
+/* The agent has no more to do with the task. */
+void farm_couriers_forget(FarmCouriers *couriers, uint64_t task);

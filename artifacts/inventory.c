@@ -3,7 +3,17 @@
 #include "proto/messages.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
+
+enum {
+    BLOCK_BYTES = 4096,
+};
+
+uint64_t farm_inventory_room_for(uint64_t file_bytes)
+{
+    return (file_bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
 
 bool farm_inventory_each_file(const char *folder, FarmStoredFileSink sink, void *user,
                               GError **error)
@@ -16,7 +26,7 @@ bool farm_inventory_each_file(const char *folder, FarmStoredFileSink sink, void 
         struct stat status;
         if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
-        FarmStoredFile file = {name, path, status.st_size,
+        FarmStoredFile file = {name, path, farm_inventory_room_for(status.st_size),
                                status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000};
         if (!sink(&file, user, error))
             return false;
@@ -32,7 +42,12 @@ typedef struct {
 static bool pass_blob(const FarmStoredFile *file, void *user, GError **error)
 {
     const Sifting *sifting = user;
-    return !farm_is_digest(file->name) || sifting->sink(file, sifting->user, error);
+    g_autofree char *digest = g_strdup(file->name);
+    if (g_str_has_suffix(digest, ".damaged"))
+        *strrchr(digest, '.') = '\0';
+    FarmStoredFile blob = *file;
+    blob.name = digest;
+    return !farm_is_digest(digest) || sifting->sink(&blob, sifting->user, error);
 }
 
 bool farm_inventory_each_blob(const char *folder, unsigned part, FarmStoredFileSink sink,

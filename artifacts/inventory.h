@@ -6,9 +6,12 @@
 
 typedef struct {
     const char *name, *path;
-    uint64_t bytes;
+    uint64_t bytes; /* as farm_inventory_room_for() counts them */
     int64_t changed_at_ms;
 } FarmStoredFile;
+
+/* In whole blocks of the usual size, since most blobs are far smaller than one. */
+uint64_t farm_inventory_room_for(uint64_t file_bytes);
 
 typedef bool (*FarmStoredFileSink)(const FarmStoredFile *file, void *user, GError **error);
 
@@ -20,6 +23,7 @@ enum {
     FARM_INVENTORY_PARTS = 256,
 };
 
-/* The blobs in one of the parts of a FarmBlobs' folder. Each name is a digest. */
+/* The blobs in one of the parts of a FarmBlobs' folder, and the remains of damaged ones. Each name
+ * is a digest. */
 bool farm_inventory_each_blob(const char *folder, unsigned part, FarmStoredFileSink sink,
                               void *user, GError **error);
