@@ -6,7 +6,7 @@
 
 enum {
     RUNS_AT_ONCE = 200,
-    HELD_OFF_MS = 100,
+    HELD_OFF_MS = 10,
     MAX_PASSES = 4,
 };
 
@@ -260,21 +260,20 @@ static const struct {
     unsigned scopes;
     bool (*on_loop)(FarmCollection *self);
     bool (*on_thread)(FarmCollection *self);
-    bool removes;
 } steps[] = {
-    {ALWAYS, .on_thread = tidy_uploads, .removes = true},
-    {REAL, .on_loop = drop_ended_holds, .removes = true},
+    {ALWAYS, .on_thread = tidy_uploads},
+    {DRY_TOO, .on_loop = drop_ended_holds},
     {DRY_TOO, .on_thread = list_files},
     {DRY_TOO, .on_loop = read_hold, .on_thread = mark_hold},
     {DRY_TOO, .on_loop = rank_runs},
     {DRY_TOO, .on_loop = read_records, .on_thread = mark_records},
     {DRY_TOO, .on_loop = decide},
-    {REAL, .on_loop = remove_runs, .removes = true},
-    {REAL, .on_loop = purge_rows, .removes = true},
-    {REAL, .on_loop = purge_small_logs, .removes = true},
-    {DRY_TOO, .on_thread = sweep_files, .removes = true},
-    {REAL, .on_loop = purge_timings, .removes = true},
-    {REAL, .on_loop = shrink_database, .removes = true},
+    {REAL, .on_loop = remove_runs},
+    {REAL, .on_loop = purge_rows},
+    {REAL, .on_loop = purge_small_logs},
+    {DRY_TOO, .on_thread = sweep_files},
+    {REAL, .on_loop = purge_timings},
+    {REAL, .on_loop = shrink_database},
     {REAL, .on_loop = measure},
 };
 
@@ -376,8 +375,7 @@ static gboolean take_step(gpointer user)
         end_pass(self);
         return G_SOURCE_REMOVE;
     }
-    if (steps[pass->step].removes && self->setup.scope != FARM_COLLECT_DRY &&
-        *self->setup.n_holding_off > 0) {
+    if (self->setup.scope != FARM_COLLECT_DRY && *self->setup.n_holding_off > 0) {
         self->wake = g_timeout_add(HELD_OFF_MS, take_step, self);
         return G_SOURCE_REMOVE;
     }

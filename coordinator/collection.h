@@ -26,7 +26,7 @@ typedef struct {
     const FarmBlobs *blobs;
     FarmSparing *sparing;
     FarmWorkers *pool;             /* where blobs are stored before the store names them */
-    const unsigned *n_holding_off; /* while it is above 0, nothing is removed */
+    const unsigned *n_holding_off; /* while it is above 0, only a dry run takes another step */
     FarmCollectionScope scope;
     uint64_t age_ms, bytes; /* as in Farm__Retention */
     /* Whether a run stays for now, whatever the retention. May be NULL. */

@@ -172,8 +172,8 @@ void farm_store_fill_log(FarmStore *store, Farm__Blob *log)
 
 void farm_store_save_log_name(FarmStore *store, uint64_t task, const char *digest)
 {
-    farm_db_write(store, "DELETE FROM log_names WHERE NOT (SELECT open FROM tasks WHERE id = task)",
-                  "");
+    farm_db_write(
+        store, "DELETE FROM log_names WHERE (SELECT open FROM tasks WHERE id = task) IS NOT 1", "");
     farm_db_write(store, "REPLACE INTO log_names VALUES (?, ?)", "is", task, digest);
 }
 
