@@ -37,6 +37,31 @@ static void test_a_failure_is_excused_only_if_the_disk_was_full_meanwhile(void *
     assert_int_equal(unit->record->losses, 1);
 }
 
+static void test_a_pass_counts_though_the_disk_was_full(void **state)
+{
+    Sim *sim = *state;
+    SimHost *host = sim_add_host(sim, (SimHostSpec){0});
+    SimUnit *unit = sim_add_unit(add_job(sim, (SimCellSpec){0}), 5 * SECOND, "p");
+    sim_inject(sim, (SimFault){SIM_FULL_DISK, SECOND, SECOND, .host = host});
+    assert_true(sim_finish(sim));
+
+    assert_verdict(unit, "pass");
+    assert_int_equal(unit->record->losses, 0);
+}
+
+static void test_a_full_host_takes_nothing_while_another_has_a_queue(void **state)
+{
+    Sim *sim = *state;
+    SimHost *full = sim_add_host(sim, (SimHostSpec){0});
+    sim_add_host(sim, (SimHostSpec){0});
+    SimCell *cell = with_units(add_job_at(sim, 2 * SECOND, (SimCellSpec){0}), 5, SECOND);
+    sim_inject(sim, (SimFault){SIM_FULL_DISK, SECOND, SIM_FOREVER, .host = full});
+    assert_true(sim_finish(sim));
+
+    assert_verdict(cell->run, "pass");
+    assert_int_equal(cell->setup.n_started, 1);
+}
+
 static void test_a_disk_that_stays_full_is_an_error_that_says_so(void **state)
 {
     Sim *sim = *state;
@@ -179,7 +204,8 @@ static void test_it_spares_their_groups_batches_and_setups_too(void **state)
     SimUnit *poison = sim_add_unit(sim_add_cell(run, (SimCellSpec){0}), SECOND, "x");
     with_units(sim_add_cell(run, (SimCellSpec){.setup.ms = 10 * SECOND}), 1, SECOND);
     with_units(sim_add_cell(run, (SimCellSpec){.batch = 4}), 4, 10 * SECOND);
-    SimCell *grouped = with_units(sim_add_cell(run, (SimCellSpec){0}), 2, 10 * SECOND);
+    SimCell *grouped = with_units(sim_add_cell(run, (SimCellSpec){.setup.ms = 300}), 1, 10);
+    with_units(grouped, 1, 10 * SECOND);
     for (guint i = 0; i < 2; i++)
         farm_message_set_text(&unit_at(grouped, i)->unit->group, "chain");
     assert_true(sim_finish(sim));
@@ -196,11 +222,12 @@ static void test_a_setup_that_kills_its_host_spares_other_cells(void **state)
     SimCell *poison = sim_add_cell(run, (SimCellSpec){.setup = {SECOND, "x"}});
     with_units(poison, 1, SECOND);
     with_units(sim_add_cell(run, (SimCellSpec){0}), 2, 10 * SECOND);
+    with_units(sim_add_cell(run, (SimCellSpec){.setup.ms = 10 * SECOND}), 1, SECOND);
     assert_true(sim_finish(sim));
 
     assert_contains(unit_at(poison, 0)->record->reason,
                     "before any unit could start, last because");
-    assert_int_equal(run->record->counts->pass, 2);
+    assert_int_equal(run->record->counts->pass, 3);
 }
 
 int main(void)
@@ -208,6 +235,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         story(test_a_full_disk_blames_no_unit_and_the_host_returns),
         story(test_a_failure_is_excused_only_if_the_disk_was_full_meanwhile),
+        story(test_a_pass_counts_though_the_disk_was_full),
+        story(test_a_full_host_takes_nothing_while_another_has_a_queue),
         story(test_a_disk_that_stays_full_is_an_error_that_says_so),
         story(test_a_full_disk_is_no_reason_to_skip_a_local_job),
         story(test_a_host_whose_setups_alone_fail_is_unwell_until_one_passes),
