@@ -1,7 +1,6 @@
 /* farm token, farm login and farm keys: who may use a farm. */
 #include "cli/commands.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/display/terminal.h"
 #include "cli/json.h"
@@ -133,7 +132,7 @@ static void print_keys_as_json(const GPtrArray *keys)
     putchar('\n');
 }
 
-static void print_keys(const GPtrArray *keys)
+static void print_keys(const GPtrArray *keys, int64_t now_ms)
 {
     g_autoptr(GPtrArray) table =
         farm_table_new((const char *[]){"ID", "ROLE", "HOLDER", "CREATED", "EXPIRES IN", NULL});
@@ -146,7 +145,7 @@ static void print_keys(const GPtrArray *keys)
                             : g_strdup_printf("(token, used %u)", key->uses);
         g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(key->created_at_ms / 1000);
         g_autofree char *created = g_date_time_format(time, "%F %R");
-        int64_t left_ms = key->expires_at_ms - farm_wall_ms();
+        int64_t left_ms = key->expires_at_ms - now_ms;
         g_autofree char *left = !key->expires_at_ms ? g_strdup("never")
                                 : left_ms > 0       ? farm_duration_text(left_ms)
                                                     : g_strdup("expired");
@@ -207,6 +206,9 @@ int farm_cli_keys(char **args, GError **error)
         session ? farm_session_list(session, FARM__REQUEST__BODY_KEYS, FARM_FILTER(), error) : NULL;
     if (!keys || revokes)
         return farm_status_of(keys && revoke_keys(session, keys, operands[1], error));
-    (json ? print_keys_as_json : print_keys)(keys);
+    if (json)
+        print_keys_as_json(keys);
+    else
+        print_keys(keys, farm_session_wall_ms(session));
     return FARM_EXIT_PASS;
 }

@@ -123,7 +123,15 @@ static FarmSession *open_session(FarmReach reach, bool prefer_remote, GError **e
         return NULL;
     }
     session->patience_ms = PATIENCE_MS;
+    /* An older coordinator does not tell its time. */
+    session->wall_lead_ms =
+        (about->about->now_ms ? about->about->now_ms : farm_wall_ms()) - farm_now_ms();
     return g_steal_pointer(&session);
+}
+
+int64_t farm_session_wall_ms(const FarmSession *session)
+{
+    return farm_now_ms() + session->wall_lead_ms;
 }
 
 FarmSession *farm_session_open(FarmReach reach, GError **error)

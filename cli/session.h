@@ -19,6 +19,7 @@ typedef struct {
     void (*on_absence)(const GError *cause, void *user);
     void *absence_user;
     int64_t patience_ms;
+    int64_t wall_lead_ms; /* of the coordinator's wall clock over our steady one */
 } FarmSession;
 
 /* Succeeds only if the coordinator answers and takes the key. */
@@ -27,6 +28,9 @@ FarmSession *farm_session_open(FarmReach reach, GError **error);
 FarmSession *farm_session_open_last(char **run_id, GError **error);
 void farm_session_close(FarmSession *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmSession, farm_session_close)
+
+/* Now, by the coordinator's clock, which all of its dates are from. */
+int64_t farm_session_wall_ms(const FarmSession *session);
 
 /* Makes this the run that `last` names. */
 bool farm_session_remember(const FarmSession *session, const Farm__Run *run, GError **error);

@@ -333,7 +333,9 @@ bool farm_site_write(FarmView *view, const char *folder, GError **error)
         !add_coverage(view, title, folder, coverage, error))
         return false;
 
-    int64_t end_ms = farm_view_is_done(view) ? run->ended_at_ms : g_get_real_time() / 1000;
+    int64_t end_ms = farm_view_is_done(view)
+                         ? run->ended_at_ms
+                         : farm_session_wall_ms(view->session) - run->clock_step_ms;
     json_t *description =
         json_pack("{so so ss sI sI so so so sO}", "title", farm_site_text(title), "id",
                   farm_site_text(run->submission->id), "verdict", verdict_word(run->verdict),

@@ -180,7 +180,8 @@ static void answer_follower(FarmDaemon *daemon, const Follower *follower)
     since.after = follower->after;
     progress->ended =
         gather(daemon, FARM_QUERY_ENDED_UNITS, &since, &progress->n_ended, &(uint64_t){0});
-    progress->elapsed_ms = MAX(farm_wall_ms() - progress->run->submitted_at_ms, 0);
+    progress->elapsed_ms =
+        MAX(farm_wall_ms() - progress->run->clock_step_ms - progress->run->submitted_at_ms, 0);
     if (farm_now_ms() < daemon->store_failed_at_ms + TROUBLE_SHOWN_MS)
         farm_message_set_text(&progress->trouble, daemon->last_store_failure);
     farm_scheduler_describe(daemon->scheduler, follower->run, progress);

@@ -2,6 +2,7 @@
  * expiry or the revocation of its key. */
 #include "coordinator/daemon.h"
 
+#include "base/clock.h"
 #include "proto/check.h"
 
 enum {
@@ -25,6 +26,7 @@ static FARM_HANDLER(handle_about)
     about.version = FARM_VERSION;
     about.transient = !daemon->options->listen;
     about.role = caller->role;
+    about.now_ms = farm_wall_ms();
     farm_daemon_reply(daemon, caller, FARM_REPLY(ABOUT, about, &about));
     return true;
 }

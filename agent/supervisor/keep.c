@@ -34,6 +34,7 @@ struct FarmKeep {
     const char *workspace;
     const Farm__Recipe *recipe;
     GArray *sources;
+    int64_t stashed_ns; /* of the stash that the shard started from */
     /* Tools see through a symlink, to a file that may be old. So if one changes, all files do. */
     GChecksum *links;
 };
@@ -164,8 +165,7 @@ static GHashTable *parse_times(char *text, int64_t *stashed_ns)
 
 static void set_times(FarmKeep *keep, char *text)
 {
-    int64_t stashed_ns = 0;
-    g_autoptr(GHashTable) times = parse_times(text, &stashed_ns);
+    g_autoptr(GHashTable) times = parse_times(text, &keep->stashed_ns);
     for (guint i = 0; i < keep->sources->len; i++) {
         Source *source = &g_array_index(keep->sources, Source, i);
         g_autofree char *place = g_build_filename(keep->workspace, source->path, NULL);
@@ -174,8 +174,8 @@ static void set_times(FarmKeep *keep, char *text)
             continue;
         g_autofree char *key = fingerprint(keep, source);
         const char *old = g_hash_table_lookup(times, key);
-        int64_t time_ns =
-            old ? g_ascii_strtoll(old, NULL, 10) : MAX(nanoseconds(status.st_mtim), stashed_ns + 1);
+        int64_t time_ns = old ? g_ascii_strtoll(old, NULL, 10)
+                              : MAX(nanoseconds(status.st_mtim), keep->stashed_ns + 1);
         struct timespec time = {time_ns / NS_PER_SECOND, time_ns % NS_PER_SECOND};
         utimensat(AT_FDCWD, place, (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
         source->inode = status.st_ino;
@@ -198,7 +198,8 @@ static GString *list_times(const FarmKeep *keep)
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%" PRId64 "\n", nanoseconds(now));
+    /* After the clock has stepped back, kept files may be from what is now the future. */
+    g_string_printf(text, "%" PRId64 "\n", MAX(nanoseconds(now), keep->stashed_ns + 1));
     for (guint i = 0; i < keep->sources->len; i++) {
         const Source *source = &g_array_index(keep->sources, Source, i);
         if (!source->digest || !was_left_alone(keep, source))

@@ -134,6 +134,11 @@ const char *farm_sched_stop_reason(const Run *run)
     return run->record->cancelled ? "the run was cancelled" : "--fail-fast stopped the run";
 }
 
+int64_t farm_sched_date_ms(const FarmScheduler *scheduler, const Run *run)
+{
+    return scheduler->now.wall_ms - run->record->clock_step_ms;
+}
+
 static void stop_run(FarmScheduler *scheduler, Run *run)
 {
     run->stop_due = false;
@@ -209,7 +214,7 @@ static void end_run(FarmScheduler *scheduler, Run *run)
     farm_sched_forget_unlisted(scheduler, run);
     record->state = FARM__RUN__STATE__DONE;
     record->verdict = farm_verdict_of_run(record);
-    record->ended_at_ms = scheduler->now.wall_ms;
+    record->ended_at_ms = farm_sched_date_ms(scheduler, run);
 }
 
 void farm_sched_settle_runs(FarmScheduler *scheduler)

@@ -6,6 +6,8 @@ enum {
     LEASE_CHECKS_PER_LEASE = 20,
     /* Estimates change as units run on, with no event to say so. */
     REVIEW_EVERY_MS = 100,
+    /* The two clocks are not read at one instant. */
+    LEAST_STEP_MS = 500,
 };
 
 void farm_sched_emit(FarmScheduler *scheduler, FarmEffect effect)
@@ -30,6 +32,7 @@ FarmScheduler *farm_scheduler_new(const FarmSchedulerSetup *setup, FarmTime now)
     FarmScheduler *scheduler = g_new0(FarmScheduler, 1);
     scheduler->setup = *setup;
     scheduler->now = now;
+    scheduler->wall_lead_ms = now.wall_ms - now.ms;
     scheduler->next_task = setup->first_task;
     scheduler->first_sequences = g_rand_new_with_seed((guint32)setup->first_task);
     scheduler->hosts_by_id = g_hash_table_new(g_str_hash, g_str_equal);
@@ -54,8 +57,21 @@ void farm_scheduler_free(FarmScheduler *scheduler)
     g_free(scheduler);
 }
 
+static void note_clock_step(FarmScheduler *scheduler, FarmTime now)
+{
+    int64_t step_ms = now.wall_ms - now.ms - scheduler->wall_lead_ms;
+    if (ABS(step_ms) < LEAST_STEP_MS)
+        return;
+    scheduler->wall_lead_ms += step_ms;
+    FARM_EACH (Run, run, &scheduler->runs) {
+        run->record->clock_step_ms += step_ms;
+        run->changed = true;
+    }
+}
+
 void farm_scheduler_advance(FarmScheduler *scheduler, FarmTime now)
 {
+    note_clock_step(scheduler, now);
     /* Hosts are not to blame for time in which we were frozen and could not hear them. */
     int64_t gap_ms = now.ms - scheduler->now.ms;
     if (gap_ms > scheduler->setup.lease_ms / 2)

@@ -125,7 +125,7 @@ static Farm__Task *record_for(FarmScheduler *scheduler, const Shard *shard, Farm
     record->shard = shard->id;
     record->incarnation = shard->incarnation;
     record->memory_mib = shard->memory_mib;
-    record->given_at_ms = scheduler->now.wall_ms;
+    record->given_at_ms = farm_sched_date_ms(scheduler, shard->cell->run);
     farm_message_set_text(&record->host_id, shard->host->id);
     farm_message_set_text(&record->host, shard->host->record->name);
     return record;

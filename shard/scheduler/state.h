@@ -169,8 +169,8 @@ typedef struct {
     GQueue shards;
     uint32_t used_slots;
     uint64_t used_memory_mib;
-    GQueue claims; /* Lane: these get the next free slots, in order */
-    double pace;   /* how long units take here, over what was expected */
+    GQueue claims;      /* Lane: these get the next free slots, in order */
+    double pace;        /* how long units take here, over what was expected */
     uint32_t n_strikes; /* setups in a row that failed here and passed elsewhere */
     uint64_t last_good_setup;
 
@@ -233,6 +233,7 @@ typedef struct {
 struct FarmScheduler {
     FarmSchedulerSetup setup;
     FarmTime now;
+    int64_t wall_lead_ms; /* over the steady clock, as of its last step */
     uint64_t next_task;
     GRand *first_sequences;
     int64_t next_lease_check_ms;
@@ -291,6 +292,8 @@ void farm_sched_add_problem(FarmScheduler *scheduler, Run *run, Cell *cell, cons
                             uint64_t task);
 void farm_sched_warn(FarmScheduler *scheduler, Cell *cell, const char *message, uint64_t task);
 const char *farm_sched_stop_reason(const Run *run);
+/* Now, by the wall clock as it was set when the run was submitted. */
+int64_t farm_sched_date_ms(const FarmScheduler *scheduler, const Run *run);
 void farm_sched_stop_runs(FarmScheduler *scheduler);
 void farm_sched_settle_runs(FarmScheduler *scheduler);
 
