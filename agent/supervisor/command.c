@@ -20,6 +20,8 @@ enum {
     /* On a loaded host it may be silent only because it waits for a processor. */
     BUSY_QUIET_MS = 1000,
     LARGEST_PIPE_BYTES = 1024 * 1024,
+    /* A wait of one pulse that takes longer than two shows that the host was frozen. */
+    PULSE_MS = 500,
 };
 
 typedef struct {
@@ -29,6 +31,7 @@ typedef struct {
     int64_t heard_ms[2];    /* when each last gave bytes */
     FarmMasking to_log[2];
     int64_t started_us;
+    int64_t frozen_ms;
     pid_t pid;
     bool exited, has_large_pipe;
     int status;
@@ -118,11 +121,15 @@ static void reap(Running *running)
 
 static void attend(Running *running, int64_t until_ms)
 {
+    int64_t began_ms = farm_now_ms();
     int64_t flush_ms = farm_task_log_flush_if_due(running->command->log);
-    int64_t timeout_ms = MIN(until_ms, flush_ms) - farm_now_ms();
-    farm_slot_wait(running->slot, running->pipes, G_N_ELEMENTS(running->pipes), MAX(timeout_ms, 0));
+    farm_slot_wait(running->slot, running->pipes, G_N_ELEMENTS(running->pipes),
+                   CLAMP(MIN(until_ms, flush_ms) - farm_now_ms(), 0, PULSE_MS));
     carry_output(running);
     reap(running);
+    int64_t late_ms = farm_now_ms() - began_ms - PULSE_MS;
+    if (late_ms > PULSE_MS)
+        running->frozen_ms += late_ms;
 }
 
 static bool has_open_pipe(const Running *running)
@@ -220,15 +227,18 @@ static void see_through(Running *running, Farm__Result *result)
     const FarmCommand *command = running->command;
     int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
     bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
-    while (!running->exited && farm_now_ms() < deadline_ms && !farm_slot_is_fenced(running->slot) &&
+    while (!running->exited && farm_now_ms() < deadline_ms + running->frozen_ms &&
+           !farm_slot_is_fenced(running->slot) &&
            !(stoppable && farm_slot_must_stop(running->slot)))
-        attend(running, deadline_ms);
+        attend(running, deadline_ms + running->frozen_ms);
     result->duration_us = g_get_monotonic_time() - running->started_us;
 
-    if (running->exited) {
+    /* A host that shuts down signals the command along with us. */
+    bool was_taken_down = stoppable && running->slot->dismissed;
+    if (running->exited && !was_taken_down) {
         describe_exit(running->status, result);
         settle_after_exit(running, result);
-    } else if (farm_now_ms() >= deadline_ms) {
+    } else if (farm_now_ms() >= deadline_ms + running->frozen_ms) {
         result->ending = FARM__RESULT__ENDING__TIMED_OUT;
         result->detail = farm_duration_text(command->timeout_ms);
         stop(running);
