@@ -4,6 +4,7 @@
 #include "agent/images/draft.h"
 #include "agent/images/http.h"
 #include "agent/images/removal.h"
+#include "agent/images/seal.h"
 #include "agent/images/signer.h"
 #include "agent/images/sources.h"
 #include "base/clock.h"
@@ -44,6 +45,27 @@ FarmPin *farm_files_pin(const char *folder, const char *digest)
     return NULL;
 }
 
+/* Takes a damaged file away and clears `*pin`, so that the caller puts a sound one in its place.
+ * That of an owned image may be the only copy, so it goes only if the caller `has_copy`. */
+static bool drop_if_damaged(const FarmFileOrder *order, FarmPin **pin, bool has_copy,
+                            GError **error)
+{
+    g_autoptr(GError) damage = NULL;
+    if (!*pin || farm_seal_check(*pin, order->progress, &damage))
+        return true;
+    if (!farm_error_is(damage, FARM_ERROR_CORRUPT)) {
+        g_propagate_error(error, g_steal_pointer(&damage));
+        return false;
+    }
+    if (!has_copy && farm_pin_has_mark(*pin, FARM_OWNED_MARK))
+        return farm_fail(error, FARM_ERROR_CORRUPT, "%s; mend it with `desk-agent image add`",
+                         damage->message);
+    farm_progress_say(order->progress, "%s", damage->message);
+    bool is_gone = farm_images_discard(order->settings, *pin, error);
+    g_clear_pointer(pin, farm_pin_free);
+    return is_gone;
+}
+
 /* A mark with the format's name spares reading a qcow2's tables at each use. */
 static bool check_disk(const FarmPin *pin, const char **format, GError **error)
 {
@@ -62,7 +84,10 @@ static bool finish_entry(const Fetch *fetch, FarmImageIntake *intake, const char
 {
     g_autofree char *source_path = g_build_filename(entry, FARM_SOURCE_FILE, NULL);
     g_autoptr(FarmPin) pin = farm_pin_take(entry, FARM_DATA_FILE, error);
-    return pin && farm_image_intake_finish(intake, pin->path, error) &&
+    if (!pin || !farm_image_intake_finish(intake, pin->path, error))
+        return false;
+    g_autofree char *digest = farm_image_intake_digest(intake);
+    return farm_seal_write(pin, digest, error) &&
            (!fetch->order->format || check_disk(pin, fetch->order->format, error)) &&
            farm_write_durably(source_path, fetch->source, error);
 }
@@ -138,6 +163,8 @@ FarmPin *farm_files_get(const FarmFileOrder *order, const Farm__ImageFile *file,
     }
 
     g_autoptr(FarmPin) pin = farm_files_pin(order->settings->folder, farm_image_file_digest(file));
+    if (!drop_if_damaged(order, &pin, false, error))
+        return NULL;
     bool must_verify = signed_mark && !(pin && farm_pin_has_mark(pin, signed_mark));
     if (must_verify && !farm_source_check_signature(signer, file, order->progress, error))
         return NULL;
@@ -178,6 +205,8 @@ static bool copy_in(const char *draft, void *user, GError **error)
         return false;
     import->digest = farm_image_intake_digest(intake);
     import->pin = farm_files_pin(order->settings->folder, import->digest);
+    if (!drop_if_damaged(order, &import->pin, true, error))
+        return false;
     FarmDraftOrder entry = {order->settings->folder,
                             FARM_FILES_FOLDER,
                             import->digest,

@@ -13,7 +13,8 @@ typedef struct {
 /* NULL if it is not there. Nothing about it is checked. */
 FarmPin *farm_files_pin(const char *folder, const char *digest);
 
-/* Fetches it if need be. One with neither a URL nor content is FARM_ERROR_NOT_FOUND if missing. */
+/* Fetches it if it is missing or damaged. One with neither a URL nor content is
+ * FARM_ERROR_NOT_FOUND if missing. */
 FarmPin *farm_files_get(const FarmFileOrder *order, const Farm__ImageFile *file, GError **error);
 
 /* Copies a file of this machine in, for an owned image, and sets `*digest`. */

@@ -192,6 +192,7 @@ static bool unpack_piece(const void *data, size_t size, void *user, GError **err
                              ZSTD_getErrorName(hint));
         self->frame_ended = hint == 0;
         more_inside = out.pos == out.size && !self->frame_ended;
+        EVP_DigestUpdate(self->intake->hash, self->buffer, out.pos);
         if (!sparse_append(&self->plain, self->buffer, out.pos, error) ||
             !may_go_on(self->intake, error))
             return false;
@@ -206,6 +207,7 @@ static bool unpack(FarmImageIntake *intake, const char *path, GError **error)
         return farm_fail_errno(error, "cannot write %s", path);
     g_autofree char *buffer = g_malloc(UNPACK_BYTES);
     Unpacking unpacking = {intake, {fd, path, 0}, ZSTD_createDCtx(), buffer, false};
+    EVP_DigestInit_ex(intake->hash, EVP_sha256(), NULL);
     /* For `zstd --long=31`. */
     ZSTD_DCtx_setParameter(unpacking.zstd, ZSTD_d_windowLogMax,
                            ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);

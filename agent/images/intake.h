@@ -18,7 +18,7 @@ bool farm_image_intake_write_or_stop(const void *data, size_t size, void *intake
 bool farm_image_intake_restart(FarmImageIntake *intake, GError **error);
 
 uint64_t farm_image_intake_bytes(const FarmImageIntake *intake);
-/* The SHA-256 of all so far. */
+/* The SHA-256 of all so far; once it is finished, of the plain content. */
 char *farm_image_intake_digest(const FarmImageIntake *intake);
 
 /* Puts the plain content at `path`, read-only, on the same file system. */

@@ -12,6 +12,7 @@
 /* In an entry. */
 #define FARM_DATA_FILE "data"
 #define FARM_SOURCE_FILE ".source" /* where a file came from, for people */
+#define FARM_SEAL_FILE ".seal"     /* see seal.h */
 #define FARM_RECORD_FILE ".record" /* a warm state's image */
 #define FARM_OWNED_MARK ".owned"   /* it was made for an owned image, and goes when that does */
 #define FARM_BROKEN_MARK ".broken" /* it goes once it is not pinned */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -109,6 +110,20 @@ void farm_images_trim(const Farm__VmSettings *settings, uint64_t more_bytes)
     farm_drafts_sweep(settings->folder);
     trim(settings, more_bytes);
     farm_drafts_sweep(settings->folder);
+}
+
+bool farm_images_discard(const Farm__VmSettings *settings, const FarmPin *pin, GError **error)
+{
+    g_autofree char *entry = g_path_get_dirname(pin->path);
+    g_auto(FarmFd) lock = farm_images_lock(settings->folder, error);
+    struct stat held, named;
+    bool is_there = lock >= 0 && fstat(pin->fd, &held) == 0 && stat(entry, &named) == 0 &&
+                    held.st_ino == named.st_ino;
+    if (lock < 0 || (is_there && !throw_away(settings->folder, &(FarmItem){.path = entry}, error)))
+        return false;
+    farm_close(&lock);
+    farm_images_trim(settings, 0);
+    return true;
 }
 
 /* ---- On request ---- */
