@@ -1,5 +1,7 @@
 #include "artifacts/blobs.h"
 
+#include "artifacts/damage.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,6 +12,7 @@ struct FarmBlobs {
     char *folder;
     FarmBlobsMode mode;
     bool temporary;
+    FarmDamageGuard *guard;
     void (*on_use)(const char *digest, void *user);
     void *user;
 };
@@ -28,6 +31,7 @@ FarmBlobs *farm_blobs_new(const char *folder, FarmBlobsMode mode)
     FarmBlobs *blobs = g_new0(FarmBlobs, 1);
     blobs->folder = g_strdup(folder);
     blobs->mode = mode;
+    blobs->guard = farm_damage_guard_new(mode == FARM_BLOBS_DURABLE);
     return blobs;
 }
 
@@ -47,6 +51,7 @@ void farm_blobs_free(FarmBlobs *blobs)
         return;
     if (blobs->temporary)
         farm_remove_tree(blobs->folder, NULL);
+    farm_damage_guard_free(blobs->guard);
     g_free(blobs->folder);
     g_free(blobs);
 }
@@ -74,6 +79,13 @@ bool farm_blobs_has(const FarmBlobs *blobs, const char *digest)
     return stat(path, &status) == 0 && status.st_size > 0;
 }
 
+bool farm_blobs_verify(const FarmBlobs *blobs, const char *digest, GError **error)
+{
+    g_autofree char *path = farm_blobs_path(blobs, digest);
+    return farm_damage_guard_trusts(blobs->guard, path) ||
+           farm_damage_guard_inspect(blobs->guard, path, error);
+}
+
 int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error)
 {
     if (!farm_make_folder(blobs->folder, error))
@@ -87,23 +99,22 @@ int farm_blobs_open_draft(FarmBlobs *blobs, char **path, GError **error)
     return fd;
 }
 
-static bool move_in(FarmBlobs *blobs, const char *from, const char *digest, GError **error)
+static bool move_in(FarmBlobs *blobs, const char *from, const char *digest, uint64_t plain_bytes,
+                    GError **error)
 {
     g_autofree char *to = farm_blobs_path(blobs, digest);
     g_autofree char *parent = g_path_get_dirname(to);
     bool durable = blobs->mode == FARM_BLOBS_DURABLE;
 
     /* Replacing an equal blob would shift the offsets of whoever is reading it. */
-    if (farm_blobs_has(blobs, digest)) {
+    if (farm_blobs_has(blobs, digest) && farm_damage_guard_inspect(blobs->guard, to, NULL)) {
         unlink(from);
         /* Whoever stored it may not have flushed its name yet. */
         return !durable || (farm_sync_path(parent, error) && farm_sync_path(blobs->folder, error));
     }
-    if (!farm_make_folder(parent, error))
-        return false;
-    if (durable)
-        return farm_rename_durably(from, to, error) && farm_sync_path(blobs->folder, error);
-    return rename(from, to) == 0 || farm_fail_errno(error, "cannot write %s", to);
+    return farm_make_folder(parent, error) && (!durable || farm_sync_path(from, error)) &&
+           farm_damage_guard_install(blobs->guard, from, to, plain_bytes, error) &&
+           (!durable || (farm_sync_path(parent, error) && farm_sync_path(blobs->folder, error)));
 }
 
 static bool unpack_file(const char *path, const Farm__Blob *blob, FarmSink sink, void *user,
@@ -136,7 +147,8 @@ char *farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__B
     g_autofree char *digest = check ? farm_blob_check_finish(check, blob) : NULL;
     if (!digest)
         digest = check_whole(path, blob, error);
-    return digest && move_in(blobs, path, digest, error) ? g_steal_pointer(&digest) : NULL;
+    return digest && move_in(blobs, path, digest, blob->size, error) ? g_steal_pointer(&digest)
+                                                                     : NULL;
 }
 
 bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,
@@ -151,11 +163,13 @@ bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink si
     g_autoptr(GError) cause = NULL;
     if (unpack_file(path, blob, sink, user, &cause))
         return true;
-    /* The damage may be in another blob, which the sink was reading. */
-    if (blobs->mode == FARM_BLOBS_SCRATCH && farm_error_is(cause, FARM_ERROR_CORRUPT) &&
-        !unpack_file(path, blob, NULL, NULL, NULL))
-        unlink(path);
-    g_propagate_error(error, g_steal_pointer(&cause));
+    /* The cause tells little: a sink may trip over damaged bytes in any way, or meet damage in
+     * another blob, and a sound blob fails if it was named with the wrong size. */
+    g_autoptr(GError) damage = NULL;
+    if (!farm_error_is(cause, FARM_ERROR_INTERRUPTED))
+        farm_damage_guard_inspect(blobs->guard, path, &damage);
+    g_propagate_error(error,
+                      g_error_copy(farm_error_is(damage, FARM_ERROR_CORRUPT) ? damage : cause));
     return false;
 }
 
@@ -220,7 +234,7 @@ Farm__Blob *farm_blob_writer_finish(FarmBlobWriter *writer, GError **error)
     }
     if (!writer->draft_path && !start_draft(writer, error))
         return NULL;
-    if (!move_in(writer->blobs, writer->draft_path, blob->digest, error))
+    if (!move_in(writer->blobs, writer->draft_path, blob->digest, blob->size, error))
         return NULL;
     g_clear_pointer(&writer->draft_path, g_free);
     return g_steal_pointer(&blob);

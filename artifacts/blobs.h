@@ -21,6 +21,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmBlobs, farm_blobs_free)
 /* `digest` must have passed farm_is_digest(), so that a peer never chooses a path. */
 char *farm_blobs_path(const FarmBlobs *blobs, const char *digest);
 bool farm_blobs_has(const FarmBlobs *blobs, const char *digest);
+
+/* Reads the blob through, unless it is large and has just been found sound. A damaged one is
+ * FARM_ERROR_CORRUPT, and no longer counts as stored, so that whoever has the content stores it
+ * again. Until then a durable store keeps its remains, as DIGEST.damaged. */
+bool farm_blobs_verify(const FarmBlobs *blobs, const char *digest, GError **error);
 /* Tells `on_use`, on the caller's thread, of each blob that is about to be looked for with
  * farm_blobs_has() or stored. Whoever removes blobs must spare those. */
 void farm_blobs_watch_use(FarmBlobs *blobs, void (*on_use)(const char *digest, void *user),
@@ -38,7 +43,7 @@ char *farm_blobs_adopt_checked(FarmBlobs *blobs, const char *path, const Farm__B
                                FarmBlobCheck *check, GError **error);
 
 /* Passes the plain bytes to the sink, from the message itself if it holds them. Damage may only
- * show at the end, as FARM_ERROR_CORRUPT; a scratch store then drops its copy. */
+ * show at the end, and is dealt with as in farm_blobs_verify(). */
 bool farm_blobs_read(const FarmBlobs *blobs, const Farm__Blob *blob, FarmSink sink, void *user,
                      GError **error);
 

@@ -109,7 +109,8 @@ bool farm_transfer_read(FarmClient *client, const Farm__Blob *blob, FarmSink sin
                         GError **error)
 {
     if (blob->packed.len > 0)
-        return farm_unpack_in_place(blob, sink, user, error);
+        return farm_unpack_in_place(blob, NULL, NULL, error) &&
+               farm_unpack_in_place(blob, sink, user, error);
 
     g_autoptr(FarmUnpacker) unpacker = farm_unpacker_new(blob, sink, user);
     Download download = {.client = client,
@@ -187,6 +188,8 @@ static bool get_missing(FarmClient *client, Farm__Blob *const *blobs, size_t n_b
 bool farm_transfer_get_tree(FarmClient *client, const Farm__Blob *tree, FarmBlobs *into,
                             GError **error)
 {
+    if (farm_blob_is_apart(tree))
+        farm_blobs_verify(into, tree->digest, NULL);
     if (!get_missing(client, (Farm__Blob *const *)&tree, 1, into, error))
         return false;
     g_autoptr(GPtrArray) contents = farm_tree_contents(into, tree, error);

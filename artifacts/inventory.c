@@ -1,5 +1,6 @@
 #include "artifacts/inventory.h"
 
+#include "artifacts/damage.h"
 #include "proto/messages.h"
 
 #include <errno.h>
@@ -43,8 +44,8 @@ static bool pass_blob(const FarmStoredFile *file, void *user, GError **error)
 {
     const Sifting *sifting = user;
     g_autofree char *digest = g_strdup(file->name);
-    if (g_str_has_suffix(digest, ".damaged"))
-        *strrchr(digest, '.') = '\0';
+    if (g_str_has_suffix(digest, FARM_REMAINS_SUFFIX))
+        digest[strlen(digest) - strlen(FARM_REMAINS_SUFFIX)] = '\0';
     FarmStoredFile blob = *file;
     blob.name = digest;
     return !farm_is_digest(digest) || sifting->sink(&blob, sifting->user, error);

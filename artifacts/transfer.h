@@ -23,6 +23,7 @@ typedef struct {
 } FarmUpload;
 
 uint64_t farm_transfer_owner_of(const Farm__Submission *submission);
+bool farm_transfer_is_of_submission(uint64_t owner);
 
 /* Sends those blobs that the coordinator lacks. On success they are on its disk. */
 bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error);
@@ -34,7 +35,7 @@ bool farm_transfer_put_stored(FarmClient *client, const FarmBlobs *from, Farm__B
 bool farm_transfer_put_live(FarmClient *client, uint64_t task, const char *path, uint64_t *offset,
                             GError **error);
 
-/* Passes a blob's plain bytes to the sink, and checks them at the end. */
+/* Passes a blob's plain bytes to the sink. The coordinator checks them first, and we at the end. */
 bool farm_transfer_read(FarmClient *client, const Farm__Blob *blob, FarmSink sink, void *user,
                         GError **error);
 bool farm_transfer_read_records(FarmClient *client, const Farm__Blob *blob,

@@ -107,9 +107,15 @@ uint64_t farm_transfer_owner_of(const Farm__Submission *submission)
     return 1ULL << 63 | g_ascii_strtoull(end ? end + 1 : "", NULL, 16);
 }
 
+bool farm_transfer_is_of_submission(uint64_t owner)
+{
+    return owner >> 63;
+}
+
 bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error)
 {
     uint64_t uploader = upload->owner ? upload->owner : farm_random_id();
+    bool has_started_over = false;
     for (size_t first = 0; first < upload->n_blobs;) {
         GError *cause = NULL;
         Sender sender = sender_for(client, uploader, upload->task);
@@ -119,6 +125,11 @@ bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error)
 
         if (ok) {
             first += STAT_BATCH;
+        } else if (farm_error_is(cause, FARM_ERROR_CORRUPT) && !has_started_over) {
+            /* The part that the coordinator had from earlier may be what was damaged. It has
+             * dropped that now. */
+            has_started_over = true;
+            g_error_free(cause);
         } else if (!farm_client_retry(client, &cause)) {
             g_propagate_error(error, cause);
             return false;

@@ -73,6 +73,9 @@ void farm_locks_release(FarmSlot *slot);
 
 /* workspace.c */
 bool farm_workspace_make(FarmSlot *slot, GError **error);
+/* Drops what is damaged of the shard's blobs in the host's cache. False if any has to be fetched
+ * again. */
+bool farm_workspace_verify_cache(const FarmSlot *slot);
 /* Stashes what the job keeps, and leaves a workdir as it is. */
 void farm_workspace_remove(FarmSlot *slot);
 

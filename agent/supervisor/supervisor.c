@@ -116,12 +116,23 @@ static Farm__Result *prepare(FarmSlot *slot)
     return setup;
 }
 
+/* A shard that failed for a damaged cache counts as lost, so that it is opened again, which fetches
+ * what the cache has dropped. */
+static void report_setup(FarmSlot *slot, Farm__Result *setup)
+{
+    if (setup->ending == FARM__RESULT__ENDING__FAULT && !farm_workspace_verify_cache(slot)) {
+        farm_log("%s; it will be fetched again", setup->detail);
+        setup->ending = FARM__RESULT__ENDING__LOST;
+    }
+    farm_slot_report(slot, setup);
+}
+
 /* Returns whether it passed. */
 static bool set_up(FarmSlot *slot, int64_t started_us)
 {
     g_autoptr(Farm__Result) setup = farm_task_run_step(slot, FARM__TASK__KIND__SETUP);
     setup->duration_us = g_get_monotonic_time() - started_us;
-    farm_slot_report(slot, setup);
+    report_setup(slot, setup);
     return farm_result_is_success(setup);
 }
 
@@ -188,7 +199,7 @@ static Farm__Result *run_shard(FarmSlot *slot)
     int64_t started_us = g_get_monotonic_time();
     g_autoptr(Farm__Result) refusal = prepare(slot);
     if (refusal) {
-        farm_slot_report(slot, refusal);
+        report_setup(slot, refusal);
         return farm_result_new(slot->opening->teardown_task, FARM__RESULT__ENDING__UNSTARTED);
     }
     return slot->opening->recipe->image ? run_in_guest(slot, started_us)

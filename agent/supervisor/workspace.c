@@ -46,6 +46,34 @@ bool farm_workspace_make(FarmSlot *slot, GError **error)
     return false;
 }
 
+static bool verify_blob(const FarmBlobs *cache, const Farm__Blob *blob)
+{
+    g_autoptr(GError) error = NULL;
+    if (!farm_blob_is_apart(blob) || farm_blobs_verify(cache, blob->digest, &error))
+        return true;
+    if (farm_error_is(error, FARM_ERROR_CORRUPT))
+        farm_log("in this host's cache, %s", error->message);
+    return false;
+}
+
+static bool verify_tree(const FarmBlobs *cache, const Farm__Blob *tree)
+{
+    bool is_whole = verify_blob(cache, tree);
+    g_autoptr(GPtrArray) contents = tree ? farm_tree_contents(cache, tree, NULL) : NULL;
+    for (guint i = 0; contents && i < contents->len; i++)
+        is_whole &= verify_blob(cache, contents->pdata[i]);
+    return is_whole;
+}
+
+bool farm_workspace_verify_cache(const FarmSlot *slot)
+{
+    g_autofree char *cache_path = farm_supervisor_cache_path(slot->home);
+    g_autoptr(FarmBlobs) cache = farm_blobs_new(cache_path, FARM_BLOBS_SCRATCH);
+    bool has_snapshot =
+        *slot->opening->recipe->workdir || verify_tree(cache, slot->opening->snapshot);
+    return verify_tree(cache, slot->opening->input_tree) && has_snapshot;
+}
+
 void farm_workspace_remove(FarmSlot *slot)
 {
     g_autoptr(GError) not_kept = NULL;

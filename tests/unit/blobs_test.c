@@ -104,15 +104,17 @@ static const struct damage_row {
     const char *name, *script;
     FarmBlobsMode mode;
     FarmErrorCode code;
-    bool is_kept;
+    const char *n_remains;
 } damage_rows[] = {
     {"a scratch store drops a cut blob", "truncate -s 50 */*", FARM_BLOBS_SCRATCH,
-     FARM_ERROR_CORRUPT, false},
-    {"a durable store keeps a cut blob", "truncate -s 50 */*", FARM_BLOBS_DURABLE,
-     FARM_ERROR_CORRUPT, true},
+     FARM_ERROR_CORRUPT, "0\n"},
+    {"a durable store sets a cut blob aside", "truncate -s 50 */*", FARM_BLOBS_DURABLE,
+     FARM_ERROR_CORRUPT, "1\n"},
     {"an empty file is no blob", "truncate -s 0 */*", FARM_BLOBS_DURABLE, FARM_ERROR_CORRUPT,
-     false},
-    {"a missing blob", "rm */*", FARM_BLOBS_SCRATCH, FARM_ERROR_NOT_FOUND, false},
+     "1\n"},
+    {"nor is one that cannot be read", "for f in */*; do rm $f; ln -s . $f; done",
+     FARM_BLOBS_SCRATCH, FARM_ERROR_CORRUPT, "0\n"},
+    {"a missing blob", "rm */*", FARM_BLOBS_SCRATCH, FARM_ERROR_NOT_FOUND, "0\n"},
 };
 
 static void test_damage(void **state)
@@ -127,10 +129,35 @@ static void test_damage(void **state)
     g_autoptr(GError) error = NULL;
     assert_false(farm_blobs_read(blobs, blob, NULL, NULL, &error));
     assert_error(error, row->code, blob->digest);
-    assert_int_equal(farm_blobs_has(blobs, blob->digest), row->is_kept);
-    if (row->is_kept)
-        return;
+    assert_false(farm_blobs_has(blobs, blob->digest));
+    assert_prints(folder, COUNT_FILES, row->n_remains);
     farm_message_free(store(blobs, plain, FARM_BLOB_STORED));
+    assert_reads_back(blobs, blob, plain);
+    assert_prints(folder, COUNT_FILES, "1\n");
+}
+
+static void test_damage_is_found_behind_any_error_of_the_sink(void **state)
+{
+    g_autoptr(FarmBlobs) blobs = farm_blobs_new(*state, FARM_BLOBS_SCRATCH);
+    g_autoptr(GString) plain = noise(100);
+    g_autoptr(Farm__Blob) blob = store(blobs, plain, FARM_BLOB_STORED);
+    run_script(*state, "printf damage | dd of=$(echo */*) bs=1 seek=50 conv=notrunc");
+
+    g_autoptr(GError) error = NULL;
+    assert_false(
+        farm_blobs_read(blobs, blob, refuse_bytes, GINT_TO_POINTER(FARM_ERROR_INPUT), &error));
+    assert_error(error, FARM_ERROR_CORRUPT, blob->digest);
+    assert_false(farm_blobs_has(blobs, blob->digest));
+}
+
+static void test_a_wrong_size_drops_nothing(void **state)
+{
+    g_autoptr(FarmBlobs) blobs = farm_blobs_new(*state, FARM_BLOBS_SCRATCH);
+    g_autoptr(GString) plain = noise(100);
+    g_autoptr(Farm__Blob) blob = store(blobs, plain, FARM_BLOB_STORED);
+    blob->size--;
+    assert_false(farm_blobs_read(blobs, blob, NULL, NULL, NULL));
+    blob->size++;
     assert_reads_back(blobs, blob, plain);
 }
 
@@ -196,6 +223,8 @@ int main(void)
         scratch_test(test_equal_content_is_stored_once),
         scratch_test(test_wrong_upload_is_removed),
         scratch_test(test_damage_met_by_the_sink_drops_nothing),
+        scratch_test(test_damage_is_found_behind_any_error_of_the_sink),
+        scratch_test(test_a_wrong_size_drops_nothing),
         scratch_test(test_digest_never_chooses_a_path),
         scratch_test(test_unfinished_writer_leaves_nothing),
         scratch_test(test_read_only_store_is_an_error),
