@@ -135,6 +135,7 @@ static void daemon_clear(FarmDaemon *daemon)
     g_queue_clear_full(&daemon->followers, g_free);
     farm_outbox_free(daemon->outbox);
     g_hash_table_unref(daemon->keys);
+    farm_grants_free(daemon->grants);
     farm_message_free(daemon->admin_key);
     g_main_loop_unref(daemon->loop);
     g_free(daemon->last_store_failure);

@@ -6,6 +6,7 @@
 #include "artifacts/blobs.h"
 #include "base/workers.h"
 #include "coordinator/coordinator.h"
+#include "coordinator/grants.h"
 #include "coordinator/outbox.h"
 #include "proto/server.h"
 #include "shard/scheduler.h"
@@ -28,6 +29,7 @@ typedef struct {
 
     Farm__Key *admin_key;
     GHashTable *keys; /* Farm__Key by public key: a copy of the table */
+    FarmGrants *grants;
 
     FarmBlobs *blobs;
     FarmWorkers *lane; /* reads and appends, in order */
@@ -70,6 +72,9 @@ void farm_daemon_handle(FarmDaemon *daemon, const FarmPeer *peer, Farm__Request 
 void farm_daemon_load_keys(FarmDaemon *daemon);
 /* NULL unless the key is known and has not expired. */
 const Farm__Key *farm_daemon_find_key(const FarmDaemon *daemon, const char *public_key);
+bool farm_refuse_key(GError **error);
+/* For a request that is answered in a later turn, by when its key may be gone. */
+bool farm_daemon_check_caller(const FarmDaemon *daemon, const FarmCaller *caller, GError **error);
 /* NULL unless a host goes by this name. */
 const Farm__Key *farm_daemon_find_host_key(const FarmDaemon *daemon, const char *name);
 /* Lets an agent's key go by this name, unless another has it. */

@@ -31,6 +31,17 @@ const Farm__Key *farm_daemon_find_key(const FarmDaemon *daemon, const char *publ
     return key && !has_expired(key) ? key : NULL;
 }
 
+bool farm_refuse_key(GError **error)
+{
+    return farm_fail(error, FARM_ERROR_REFUSED,
+                     "the coordinator refuses the key: it has expired or was revoked");
+}
+
+bool farm_daemon_check_caller(const FarmDaemon *daemon, const FarmCaller *caller, GError **error)
+{
+    return farm_daemon_find_key(daemon, caller->peer.key) || farm_refuse_key(error);
+}
+
 static Farm__Key *add_key(FarmDaemon *daemon, const char *public_key, Farm__Role role)
 {
     Farm__Key *key = farm_message_new(&farm__key__descriptor);

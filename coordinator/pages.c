@@ -168,7 +168,8 @@ static void answer_follower(FarmDaemon *daemon, const Follower *follower)
 {
     g_autoptr(Farm__Progress) progress = farm_message_new(&farm__progress__descriptor);
     g_autoptr(GError) error = NULL;
-    progress->run = farm_daemon_find_run(daemon, follower->run, &error);
+    if (farm_daemon_check_caller(daemon, &follower->caller, &error))
+        progress->run = farm_daemon_find_run(daemon, follower->run, &error);
     if (!progress->run) {
         farm_daemon_reply_error(daemon, &follower->caller, error);
         return;
@@ -199,7 +200,8 @@ static bool has_final_news(const FarmDaemon *daemon, const Follower *follower)
 void farm_daemon_answer_followers(FarmDaemon *daemon)
 {
     FARM_EACH (Follower, follower, &daemon->followers) {
-        if (follower->due_ms > farm_now_ms() && !has_final_news(daemon, follower))
+        if (follower->due_ms > farm_now_ms() && !has_final_news(daemon, follower) &&
+            farm_daemon_check_caller(daemon, &follower->caller, NULL))
             continue;
         answer_follower(daemon, follower);
         g_queue_delete_link(&daemon->followers, follower_link);

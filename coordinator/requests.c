@@ -31,6 +31,15 @@ static FARM_HANDLER(handle_about)
     return true;
 }
 
+static FARM_HANDLER(handle_outputs)
+{
+    const Farm__PageRequest *asked = (*request)->outputs;
+    if (caller->role == FARM__ROLE__AGENT &&
+        !farm_host_needs_outputs(daemon->scheduler, caller->peer.key, asked->run, asked->cell))
+        return farm_fail(error, FARM_ERROR_REFUSED, "no work of this host needs those artifacts");
+    return farm_handle_page(daemon, caller, request, error);
+}
+
 static const struct {
     FarmHandler handle;
     unsigned roles;
@@ -52,7 +61,7 @@ static const struct {
     [FARM__REQUEST__BODY_PROBLEMS] = {farm_handle_page, READERS, "look at runs"},
     [FARM__REQUEST__BODY_HOSTS] = {farm_handle_page, READERS, "look at hosts"},
     [FARM__REQUEST__BODY_TIMINGS] = {farm_handle_page, READERS, "look at runs"},
-    [FARM__REQUEST__BODY_OUTPUTS] = {farm_handle_page, ANYONE, "look at runs"},
+    [FARM__REQUEST__BODY_OUTPUTS] = {handle_outputs, ANYONE, "look at runs"},
     [FARM__REQUEST__BODY_DRAIN] = {farm_handle_drain, ADMIN, "manage hosts"},
     [FARM__REQUEST__BODY_SUBMIT] = {farm_handle_submit, SUBMITTERS, "submit runs"},
     [FARM__REQUEST__BODY_CANCEL] = {farm_handle_cancel, SUBMITTERS, "cancel runs"},
@@ -66,8 +75,7 @@ static const struct {
 static bool authorise(const Farm__Key *key, Farm__Request__BodyCase body, GError **error)
 {
     if (!key)
-        return farm_fail(error, FARM_ERROR_REFUSED,
-                         "the coordinator refuses the key: it has expired or was revoked");
+        return farm_refuse_key(error);
     if ((size_t)body >= G_N_ELEMENTS(routes) || !routes[body].handle)
         return farm_fail(error, FARM_ERROR_VERSION,
                          "the coordinator (farm " FARM_VERSION ") does not know this request");

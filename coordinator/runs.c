@@ -220,7 +220,9 @@ static void start_run(void *job)
     const Farm__Submission *submission = reading->submission;
     farm_daemon_begin_turn(daemon);
 
-    uint64_t number = number_of(daemon, submission->id);
+    bool is_admitted =
+        farm_daemon_check_caller(daemon, &reading->caller, farm_first_error(&reading->error));
+    uint64_t number = is_admitted ? number_of(daemon, submission->id) : 0;
     if (number == 0 && !reading->error) {
         number = farm_store_last_run(daemon->store) + 1;
         farm_scheduler_submit(daemon->scheduler, number, submission, reading->records);
@@ -287,7 +289,8 @@ static void inspect_log(FarmDaemon *daemon, const char *host_id, Farm__Result *r
     g_autoptr(GError) damage = NULL;
     if (result->log->is_unnamed)
         name_log(daemon, result, &damage);
-    else if (!farm_blob_is_apart(result->log))
+    /* Whatever it is named: every log with this digest will be shown as these bytes. */
+    if (!damage && !farm_blob_is_apart(result->log))
         farm_unpack_in_place(result->log, NULL, NULL, &damage);
 
     if (!damage && farm_blob_is_apart(result->log))

@@ -26,8 +26,11 @@ static void save_task(FarmStore *store, const Farm__Task *task)
     if (task->result && task->result->log && task->result->log->packed.len > 0) {
         result = *task->result;
         log = *result.log;
-        farm_db_write(store, "INSERT OR IGNORE INTO small_logs VALUES (?, ?)", "sb", log.digest,
-                      &log.packed);
+        /* A copy that differs may be damaged, and this one has just been checked. */
+        farm_db_write(store,
+                      "INSERT INTO small_logs VALUES (?1, ?2)"
+                      " ON CONFLICT DO UPDATE SET packed = ?2 WHERE packed IS NOT ?2",
+                      "sb", log.digest, &log.packed);
         log.packed = (ProtobufCBinaryData){0};
         result.log = &log;
         stored.result = &result;

@@ -3,6 +3,8 @@
  * host was lost stays in live/, as far as it came. */
 #include "coordinator/daemon.h"
 
+#include "artifacts/transfer.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,6 +16,7 @@ typedef struct {
     FarmCaller caller;
     Farm__Request *request;
     Farm__Reply *reply;
+    FarmGrant *grant; /* of a host that fetches */
     FarmBlobCheck *check;
     char *sealed_digest;
     GError *error;
@@ -74,6 +77,8 @@ static Transfer *transfer_new(FarmDaemon *daemon, const FarmCaller *caller, Farm
 static void answer(void *job)
 {
     Transfer *transfer = job;
+    if (!transfer->error)
+        farm_daemon_check_caller(transfer->daemon, &transfer->caller, &transfer->error);
     if (transfer->error)
         farm_daemon_reply_error(transfer->daemon, &transfer->caller, transfer->error);
     else
@@ -82,6 +87,7 @@ static void answer(void *job)
 
     farm_message_free(transfer->request);
     farm_message_free(transfer->reply);
+    farm_grant_free(transfer->grant);
     farm_blob_check_unref(transfer->check);
     g_free(transfer->sealed_digest);
     g_clear_error(&transfer->error);
@@ -99,6 +105,35 @@ static bool check_may_write_log(const FarmDaemon *daemon, const FarmCaller *call
            farm_fail(error, FARM_ERROR_NOT_FOUND, "task %" PRIu64 " is not open on this host", id);
 }
 
+static bool check_may_upload(const FarmDaemon *daemon, const FarmCaller *caller, uint64_t task,
+                             GError **error)
+{
+    return check_may_write_log(daemon, caller, task, error) &&
+           (task || caller->role != FARM__ROLE__AGENT ||
+            farm_host_has_work(daemon->scheduler, caller->peer.key) ||
+            farm_fail(error, FARM_ERROR_REFUSED, "a host with no work may not upload"));
+}
+
+static void limit_to_needs(Transfer *transfer)
+{
+    FarmDaemon *daemon = transfer->daemon;
+    if (transfer->caller.role == FARM__ROLE__AGENT)
+        transfer->grant = farm_grants_of_host(daemon->grants, daemon->scheduler, daemon->store,
+                                              transfer->caller.peer.key);
+}
+
+static bool may_fetch(Transfer *transfer, const char *digest)
+{
+    return !transfer->grant ||
+           farm_grant_check(transfer->grant, transfer->daemon->blobs, digest, &transfer->error);
+}
+
+/* Otherwise it begins a download. */
+static bool begins_upload(const Farm__StatRequest *stat)
+{
+    return stat->uploader || stat->task;
+}
+
 static uint64_t file_size(char *owned_path)
 {
     g_autofree char *path = owned_path;
@@ -110,7 +145,7 @@ static void stat_blobs(void *job)
 {
     Transfer *transfer = job;
     const Farm__StatRequest *asked = transfer->request->stat;
-    for (size_t i = 0; i < asked->n_digests; i++) {
+    for (size_t i = 0; i < asked->n_digests && may_fetch(transfer, asked->digests[i]); i++) {
         Farm__BlobStatus *status = farm_message_new(&farm__blob_status__descriptor);
         status->size = file_size(farm_blobs_path(transfer->daemon->blobs, asked->digests[i]));
         status->stored = status->size > 0;
@@ -118,6 +153,26 @@ static void stat_blobs(void *job)
             status->size =
                 file_size(upload_path(transfer, asked->task, asked->uploader, asked->digests[i]));
         FARM_MESSAGE_APPEND(transfer->reply->stat, blobs, status);
+    }
+}
+
+/* Damage fails a download before its first byte, and has an upload send the blob again. All are
+ * looked at, so that one submission mends them all. */
+static void verify_blobs(void *job)
+{
+    Transfer *transfer = job;
+    const Farm__StatRequest *asked = transfer->request->stat;
+    for (size_t i = 0; i < asked->n_digests; i++) {
+        Farm__BlobStatus *status = transfer->reply->stat->blobs[i];
+        g_autoptr(GError) damage = NULL;
+        if ((begins_upload(asked) && !status->stored) ||
+            farm_blobs_verify(transfer->daemon->blobs, asked->digests[i], &damage))
+            continue;
+        status->stored = false;
+        status->size = 0;
+        if (!begins_upload(asked) && !farm_error_is(damage, FARM_ERROR_NOT_FOUND))
+            g_propagate_prefixed_error(farm_first_error(&transfer->error), g_steal_pointer(&damage),
+                                       "in the coordinator's store, ");
     }
 }
 
@@ -130,14 +185,28 @@ static void after_stat(void *job)
     answer(transfer);
 }
 
+/* A submission's files are not read through, or an unchanged project would cost as much as a new
+ * one. */
+static void go_on_with_stat(void *job)
+{
+    Transfer *transfer = job;
+    if (transfer->error || farm_transfer_is_of_submission(transfer->request->stat->uploader))
+        after_stat(transfer);
+    else
+        farm_workers_run(transfer->daemon->pool, verify_blobs, after_stat, transfer);
+}
+
 FARM_HANDLER(farm_handle_stat)
 {
-    if (!check_may_write_log(daemon, caller, (*request)->stat->task, error))
+    const Farm__StatRequest *asked = (*request)->stat;
+    if (begins_upload(asked) && !check_may_upload(daemon, caller, asked->task, error))
         return false;
-    farm_daemon_hold_upload(daemon, caller, (*request)->stat);
-    farm_workers_run(daemon->lane, stat_blobs, after_stat,
-                     transfer_new(daemon, caller, request, FARM__REPLY__BODY_STAT,
-                                  &farm__stat_reply__descriptor));
+    farm_daemon_hold_upload(daemon, caller, asked);
+    Transfer *transfer = transfer_new(daemon, caller, request, FARM__REPLY__BODY_STAT,
+                                      &farm__stat_reply__descriptor);
+    if (!begins_upload(asked))
+        limit_to_needs(transfer);
+    farm_workers_run(daemon->lane, stat_blobs, go_on_with_stat, transfer);
     return true;
 }
 
@@ -207,7 +276,7 @@ static void after_append(void *job)
 
 FARM_HANDLER(farm_handle_put)
 {
-    if (!check_may_write_log(daemon, caller, (*request)->put->task, error))
+    if (!check_may_upload(daemon, caller, (*request)->put->task, error))
         return false;
     farm_workers_run(
         daemon->lane, append, after_append,
@@ -219,6 +288,8 @@ static void read_chunk(void *job)
 {
     Transfer *transfer = job;
     const Farm__GetRequest *get = transfer->request->get;
+    if (!may_fetch(transfer, get->digest))
+        return;
     g_autofree char *path = get->task ? live_log_path(transfer->daemon, get->task)
                                       : farm_blobs_path(transfer->daemon->blobs, get->digest);
     g_auto(FarmFd) fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -256,6 +327,7 @@ FARM_HANDLER(farm_handle_get)
         farm_store_fill_log(daemon->store, chunk->log);
         answer(transfer);
     } else {
+        limit_to_needs(transfer);
         farm_workers_run(daemon->lane, read_chunk, answer, transfer);
     }
     return true;

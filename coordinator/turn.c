@@ -26,7 +26,8 @@ static void note_record(FarmDaemon *daemon, const Farm__Record *record)
 
 static void log_host(const Farm__Host *host)
 {
-    g_autofree char *why = farm_text_printable(*host->ailment ? host->ailment : host->setup_ailment);
+    g_autofree char *why =
+        farm_text_printable(*host->ailment ? host->ailment : host->setup_ailment);
     bool is_unwell = host->state == FARM__HOST__STATE__UNWELL;
     farm_log("host %s is %s%s%s", host->name, farm_host_state_name(host->state),
              is_unwell ? ": " : "", is_unwell ? why : "");
@@ -96,6 +97,10 @@ bool farm_daemon_load(FarmDaemon *daemon, GError **error)
     farm_daemon_drop_merges(daemon);
     farm_scheduler_free(daemon->scheduler);
     daemon->scheduler = farm_scheduler_new(&setup, time_now());
+
+    /* The number of a run that was undone goes to another. */
+    farm_grants_free(daemon->grants);
+    daemon->grants = farm_grants_new();
 
     farm_daemon_load_keys(daemon);
     farm_restore_scheduler(daemon->scheduler, daemon->store);

@@ -105,8 +105,8 @@ void farm_scheduler_take_coverage(FarmScheduler *scheduler, uint64_t number,
 /* Takes a host's work away at once. */
 void farm_scheduler_drop_host(FarmScheduler *scheduler, const char *host_id);
 
-/* A drained host gets no more work, and one that is resumed is forgiven its failed setups. False if the host is not known here, being lost. Each Hello
- * must carry the flag, as it was saved. */
+/* A drained host gets no more work, and one that is resumed is forgiven its failed setups. False if
+ * the host is not known here, being lost. Each Hello must carry the flag, as it was saved. */
 bool farm_scheduler_drain(FarmScheduler *scheduler, const char *host_id, bool drained);
 
 /* Hands out work, and emits what the turn's events have left to save and send. */
@@ -119,6 +119,8 @@ const Farm__Run *farm_scheduler_find_run(const FarmScheduler *scheduler, uint64_
 bool farm_scheduler_was_replaced(const FarmScheduler *scheduler, const char *host_id,
                                  const Farm__Hello *hello);
 uint32_t farm_scheduler_busy_slots(const FarmScheduler *scheduler, const char *host_id);
+/* The borrowed Farm__Cell of each cell that has a shard open on the host. */
+GPtrArray *farm_scheduler_cells_on(const FarmScheduler *scheduler, const char *host_id);
 /* NULL unless the task is open. */
 const Farm__Task *farm_scheduler_find_task(const FarmScheduler *scheduler, uint64_t id);
 /* Why a unit waits, or with unit 0 its cell; NULL if it does not. */

@@ -91,3 +91,41 @@ elsewhere() {
     assert_contains "$stderr" "Get a new token"
     assert_equal "$(farm hosts --json)" "[]"
 }
+
+@test "a revoked key's farm wait and farm logs -f end at once" {
+    job_file <<<'jobs: {t: {run: echo begun; gate t}}'
+    start_coordinator
+    start_agent a
+    farm submit --detach
+    token=$(farm token --role read)
+    elsewhere FARM_TOKEN="$token"
+    start wait "${AWAY[@]}" farm wait 1
+    start logs "${AWAY[@]}" farm logs 1 t -f
+    wait_until grep -q begun "$SCRATCH/logs.out"
+
+    farm keys revoke "$token"
+    for viewer in wait logs; do
+        finish "$viewer"
+        assert_equal "$status" 2
+        assert_contains "$stderr" "refuses the key"
+    done
+    open_gate t
+    exits 0 farm wait 1
+}
+
+@test "a host that runs only VMs is shown so, and gets no other work" {
+    job_file <<<'jobs: {t: {run: touch "$GATES/ran"}}'
+    start_coordinator --host-wait 1ms
+    start_agent a --vms-only
+    assert_contains "$(farm hosts)" "a runs only jobs with an image"
+    exits 2 farm submit --json
+    assert_verdicts t=error
+    assert_contains "$output" "no host fits: a lacks permission to run jobs outside a VM"
+    [[ ! -e $GATES/ran ]]
+
+    start_agent b
+    exits 0 farm submit --json
+    assert_json '[.units[].attempt_log[].host]' '["b"]'
+    exits 0 farm hosts --json
+    assert_json 'map(.vms_only)' '[true,false]'
+}
