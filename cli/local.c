@@ -8,8 +8,10 @@
 #include "coordinator/home.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/poll.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,7 @@ enum {
     START_PATIENCE_MS = 60 * 1000,
     RECHECK_MS = 10,
     MAX_AGENT_STARTS = 10,
+    MAX_LOG_BYTES = 1024 * 1024,
 };
 
 struct FarmLocal {
@@ -36,11 +39,20 @@ static bool append_text(const void *data, size_t size, void *text, GError **erro
     return true;
 }
 
+static void rotate_log(const char *path)
+{
+    g_autofree char *old_path = g_strconcat(path, ".old", NULL);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size > MAX_LOG_BYTES)
+        rename(path, old_path);
+}
+
 /* Returns what it said on standard output: that it is ready, why it failed, or nothing if another
  * coordinator was quicker. */
 static char *spawn_coordinator(FarmLocal *local, GError **error)
 {
     g_autofree char *log_path = g_build_filename(local->home, "coordinator.log", NULL);
+    rotate_log(log_path);
     g_auto(FarmFd) log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     int ends[2];
     if (log < 0 || pipe2(ends, O_CLOEXEC) < 0) {

@@ -30,9 +30,15 @@ static int serve_transient(const char *home)
     /* It was started through /proc/self/exe, and would be called "exe". */
     prctl(PR_SET_NAME, "farm-local");
     g_autoptr(GError) error = NULL;
-    FarmCoordinatorOptions options = {
-        .home = home, .lease_ms = DEFAULT_LEASE_MS, .on_ready = say_ready};
-    if (farm_coordinator_serve(&options, &error) || farm_error_is(error, FARM_ERROR_BUSY))
+    Farm__Retention limits = FARM__RETENTION__INIT;
+    bool are_sound = farm_keep_environment_read(&limits, &error);
+    FarmCoordinatorOptions options = {.home = home,
+                                      .lease_ms = DEFAULT_LEASE_MS,
+                                      .keep_for_ms = limits.age_ms,
+                                      .keep_bytes = limits.bytes,
+                                      .on_ready = say_ready};
+    if (are_sound &&
+        (farm_coordinator_serve(&options, &error) || farm_error_is(error, FARM_ERROR_BUSY)))
         return FARM_EXIT_PASS;
     puts(error->message);
     return FARM_EXIT_ERROR;

@@ -17,25 +17,48 @@ void farm_keep_options_clear(FarmKeepOptions *options)
     g_free(options->size);
 }
 
-bool farm_keep_options_read(const FarmKeepOptions *options, bool allows_zero,
-                            Farm__Retention *retention, GError **error)
+typedef struct {
+    const char *name, *text; /* `text` is NULL if it was not given */
+} Setting;
+
+static bool read_limits(Setting age, Setting size, bool allows_zero, Farm__Retention *retention,
+                        GError **error)
 {
-    if (!farm_option_duration("--keep-for", options->age, 0, &retention->age_ms, error))
+    if (!farm_option_duration(age.name, age.text, 0, &retention->age_ms, error))
         return false;
-    if (options->size && !farm_size_parse(options->size, &retention->bytes, error)) {
-        g_prefix_error(error, "--keep-size: ");
+    if (size.text && !farm_size_parse(size.text, &retention->bytes, error)) {
+        g_prefix_error(error, "%s: ", size.name);
         return false;
     }
-    bool is_age_zero = options->age && retention->age_ms == 0;
-    bool is_size_zero = options->size && retention->bytes == 0;
+    bool is_age_zero = age.text && retention->age_ms == 0;
+    bool is_size_zero = size.text && retention->bytes == 0;
     if ((is_age_zero || is_size_zero) && !allows_zero)
         return farm_fail(error, FARM_ERROR_INPUT,
                          "a %s of 0 would remove every run as it ends; leave it out for no limit",
-                         is_age_zero ? "--keep-for" : "--keep-size");
+                         is_age_zero ? age.name : size.name);
     /* On the wire, 0 is no limit. */
     retention->age_ms += is_age_zero;
     retention->bytes += is_size_zero;
     return true;
+}
+
+bool farm_keep_options_read(const FarmKeepOptions *options, bool allows_zero,
+                            Farm__Retention *retention, GError **error)
+{
+    return read_limits((Setting){"--keep-for", options->age},
+                       (Setting){"--keep-size", options->size}, allows_zero, retention, error);
+}
+
+static Setting variable(const char *name)
+{
+    const char *text = g_getenv(name);
+    return (Setting){name, text && *text ? text : NULL};
+}
+
+bool farm_keep_environment_read(Farm__Retention *retention, GError **error)
+{
+    return read_limits(variable("FARM_KEEP_FOR"), variable("FARM_KEEP_SIZE"), false, retention,
+                       error);
 }
 
 static Farm__Collection *collect(FarmSession *session, Farm__CollectRequest *request,
@@ -104,8 +127,9 @@ int farm_cli_gc(char **args, GError **error)
         .summary = "Removes old runs, and the files that no run needs any more. It is safe while\n"
                    "runs and uploads go on, and needs the admin role.",
         .details =
-            "With neither limit it takes those of `farm coordinator`, which by default has\n"
-            "none. Open runs always stay, and so do those that `farm pin` names.\n\n"
+            "With neither limit it takes those of `farm coordinator`, or, where none runs,\n"
+            "FARM_KEEP_FOR and FARM_KEEP_SIZE, which `farm run` also keeps to by itself.\n"
+            "Open runs always stay, and so do those that `farm pin` names.\n\n"
             "Examples:\n  farm gc --keep-for 30d --dry-run\n  farm gc --local --keep-size 2G",
     };
     g_auto(FarmKeepOptions) keep = {0};

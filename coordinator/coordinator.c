@@ -166,6 +166,9 @@ static bool serve_elected(const FarmCoordinatorOptions *options, GError **error)
     if (options->on_ready)
         options->on_ready();
     g_main_loop_run(daemon.loop);
+    if (!options->listen && !farm_home_has_farm(options->home) &&
+        !farm_home_has_clients(options->home))
+        farm_daemon_collect_before_leaving(&daemon);
 
     if (!daemon.fatal)
         return true;

@@ -99,6 +99,8 @@ FARM_HANDLER(farm_handle_find_run);
 
 /* retention.c */
 void farm_daemon_start_retention(FarmDaemon *daemon);
+/* For a transient coordinator, which seldom lives until a collection is due. It runs the loop. */
+void farm_daemon_collect_before_leaving(FarmDaemon *daemon);
 /* After the workers have been freed. */
 void farm_daemon_stop_retention(FarmDaemon *daemon);
 /* Says that the store may be past its limits now. */

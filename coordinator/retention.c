@@ -13,6 +13,7 @@ enum {
     TICK_MS = 1000,
     LONGEST_REST_MS = 3600 * 1000,
     REST_PER_WORK = 20,
+    REST_PER_WORK_WHEN_FULL = 2,
     AGE_CHECKS = 10, /* in the time that a run is kept for */
     /* A client that has followed a run to its end has yet to read its results. */
     IN_USE_MS = 10 * 1000,
@@ -79,6 +80,14 @@ static void log_outcome(FarmRetention *retention, const Farm__Collection *report
     retention->last_complaint = g_strdup(complaint);
 }
 
+/* Marking costs as much when there is nothing to remove, but a full store soon overflows. */
+static int64_t rest_after(const Farm__Collection *report, int64_t work_ms)
+{
+    uint64_t limit = report->retention->bytes;
+    bool is_full = limit && report->kept_bytes + report->freed_bytes > limit - limit / 4;
+    return MIN(work_ms * (is_full ? REST_PER_WORK_WHEN_FULL : REST_PER_WORK), LONGEST_REST_MS);
+}
+
 static void on_done(const Farm__Collection *report, const GError *failure, void *user)
 {
     FarmRetention *retention = user;
@@ -91,8 +100,7 @@ static void on_done(const Farm__Collection *report, const GError *failure, void 
             outcome_free(g_queue_pop_head(&retention->outcomes));
     } else {
         int64_t now_ms = farm_now_ms();
-        retention->rests_until_ms =
-            now_ms + MIN((now_ms - retention->started_at_ms) * REST_PER_WORK, LONGEST_REST_MS);
+        retention->rests_until_ms = now_ms + rest_after(report, now_ms - retention->started_at_ms);
         retention->has_news |= failure != NULL;
     }
     if (!retention->is_dry)
@@ -160,6 +168,25 @@ void farm_daemon_start_retention(FarmDaemon *daemon)
     retention->uses = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     retention->tick = g_timeout_add(TICK_MS, on_tick, retention);
     farm_blobs_watch_use(daemon->blobs, farm_sparing_note, retention->sparing);
+}
+
+static void await_collection(FarmRetention *retention)
+{
+    const FarmDaemon *daemon = retention->daemon;
+    while (retention->collection && !daemon->fatal && daemon->n_holding_blobs == 0)
+        g_main_context_iteration(NULL, TRUE);
+}
+
+void farm_daemon_collect_before_leaving(FarmDaemon *daemon)
+{
+    FarmRetention *retention = daemon->retention;
+    if (!has_limit(daemon->options))
+        return;
+    await_collection(retention);
+    if (retention->collection || daemon->fatal || !retention->has_news)
+        return;
+    start(retention, 0, FARM_COLLECT_ALL, NULL);
+    await_collection(retention);
 }
 
 void farm_daemon_stop_retention(FarmDaemon *daemon)

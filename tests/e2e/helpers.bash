@@ -24,7 +24,7 @@ enter_scratch() {
     export FARM_HOME=$SCRATCH/home GATES=$SCRATCH/gates TMPDIR=$SCRATCH/tmp
     export GIT_CONFIG_GLOBAL=/dev/null GIT_CEILING_DIRECTORIES=$SCRATCH
     export XDG_CONFIG_HOME=$SCRATCH/config
-    unset FARM_TOKEN NO_COLOR
+    unset FARM_TOKEN FARM_KEEP_FOR FARM_KEEP_SIZE NO_COLOR
     mkdir "$SCRATCH/shop" "$GATES" "$TMPDIR" "$SCRATCH/bin"
     cd "$SCRATCH/shop" || return
 

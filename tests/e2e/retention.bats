@@ -84,6 +84,41 @@ blob_of() {
     assert_equal "$(blobs)" ""
 }
 
+@test "a dry run names the figures that the real one then has" {
+    weighty_runs run 2
+    exits 0 farm gc --keep-for 0 --dry-run --json
+    assert_json '[.dry_run, .removed_runs, .removed_blobs, .kept_runs]' "[true,2,$(blobs | wc -l),0]"
+    foretold=$(jq -c '[.removed_runs, .removed_blobs]' <<<"$output")
+    exits 0 farm gc --keep-for 0 --json
+    assert_json '[.removed_runs, .removed_blobs]' "$foretold"
+}
+
+@test "farm run keeps its own folder within FARM_KEEP_SIZE, and always keeps its own run" {
+    export FARM_KEEP_SIZE=850K
+    weighty_runs run 4
+    runs_are '[4,3]'
+    assert_whole 3
+    new_data 5
+    FARM_KEEP_SIZE=1K exits 0 farm run
+    runs_are '[5]'
+    assert_whole 5
+
+    head -c 2M /dev/zero >>"$FARM_HOME/coordinator.log"
+    FARM_KEEP_SIZE='' FARM_KEEP_FOR=1ms exits 0 farm run
+    runs_are '[6]'
+    (($(wc -c <"$FARM_HOME/coordinator.log") < 1000))
+    FARM_KEEP_SIZE=5 refused "FARM_KEEP_SIZE: '5' needs a unit" farm run
+}
+
+@test "the remains of a damaged blob go with its run" {
+    weighty_runs run 1
+    mv "$(blob_of data)" "$(blob_of data).damaged"
+    exits 0 farm gc
+    [[ -e $(blob_of data).damaged ]]
+    exits 0 farm gc --keep-for 0
+    assert_equal "$(blobs)" ""
+}
+
 @test "a removed run is said to be removed, and its number is not used again" {
     job_file <<<'jobs: {a: {run: "true"}}'
     exits 0 farm run --json
