@@ -162,7 +162,8 @@ bool farm_coverage_pages_write(const FarmCoverage *coverage, const FarmSources *
                                const char *title, const char *back_link, const char *folder,
                                GError **error)
 {
-    g_autoptr(FarmPages) pages = farm_pages_open(folder, error);
+    g_autoptr(FarmPages) pages =
+        farm_pages_check_subfolder(folder, error) ? farm_pages_open(folder, error) : NULL;
     return pages && farm_html_write_style(pages, error) &&
            farm_pages_write_text(pages, "source.js", source_js, error) &&
            write_sources(coverage, sources, title, pages, error) &&

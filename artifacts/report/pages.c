@@ -37,6 +37,11 @@ static bool fail_in_the_way(const char *path, GError **error)
                      path);
 }
 
+bool farm_pages_check_subfolder(const char *folder, GError **error)
+{
+    return !g_file_test(folder, G_FILE_TEST_IS_SYMLINK) || fail_in_the_way(folder, error);
+}
+
 /* NULL for a file at the top. */
 static char *subfolder_of(const char *folder, const char *name)
 {
@@ -80,7 +85,7 @@ static bool remove_all_listed(const char *folder, GError **error)
 bool farm_pages_remove(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, LIST_NAME, NULL);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || !farm_pages_check_subfolder(folder, NULL))
         return true;
     if (!remove_all_listed(folder, error))
         return false;
@@ -147,8 +152,8 @@ static bool claim(FarmPages *pages, const char *name, const char *path, GError *
 {
     g_assert(is_our_kind_of_name(name));
     g_autofree char *subfolder = subfolder_of(pages->folder, name);
-    if (subfolder && g_file_test(subfolder, G_FILE_TEST_IS_SYMLINK))
-        return fail_in_the_way(subfolder, error);
+    if (subfolder && !farm_pages_check_subfolder(subfolder, error))
+        return false;
     if (subfolder && mkdir(subfolder, 0777) < 0 && errno != EEXIST)
         return farm_fail_errno(error, "cannot make the folder %s", subfolder);
     if (exists(path))

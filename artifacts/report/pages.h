@@ -10,7 +10,11 @@ FarmPages *farm_pages_open(const char *folder, GError **error);
 void farm_pages_free(FarmPages *pages);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmPages, farm_pages_free)
 
-/* Removes what was written there before, and the folder if that leaves it empty. */
+/* For a folder that farm names below the one that it was given: fails if that is a symlink. */
+bool farm_pages_check_subfolder(const char *folder, GError **error);
+
+/* Removes what was written there before, and the folder if that leaves it empty. A symlink is left
+ * alone. */
 bool farm_pages_remove(const char *folder, GError **error);
 
 /* Adds to a file, which the first call for it makes. Fails if someone else's is in the way. `name`

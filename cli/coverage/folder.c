@@ -103,6 +103,12 @@ bool farm_out_file_remove(const char *path, const char *start, GError **error)
            farm_fail_errno(error, "cannot remove %s", path);
 }
 
+static bool check_folder_of(const Target *target, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(target->path);
+    return !target->export->write_tool || farm_pages_check_subfolder(folder, error);
+}
+
 static bool write_target(const Target *target, const FarmFindings *findings, GError **error)
 {
     g_auto(FarmOutput) output = {0};
@@ -117,7 +123,8 @@ static bool write_target(const Target *target, const FarmFindings *findings, GEr
 
 static bool remove_target(const Target *target, GError **error)
 {
-    if (!farm_file_starts_with(target->path, target->export->start))
+    if (!check_folder_of(target, NULL) ||
+        !farm_file_starts_with(target->path, target->export->start))
         return true;
     if (!farm_out_file_remove(target->path, target->export->start, error))
         return false;
@@ -132,7 +139,8 @@ static bool update_files(const char *folder, const FarmFindings *findings, GErro
     g_autoptr(GArray) targets = targets_of(folder, findings ? findings->coverage : NULL);
     for (guint i = 0; i < targets->len; i++) {
         const Target *target = &g_array_index(targets, Target, i);
-        if (target->is_wanted && !farm_out_file_check(target->path, target->export->start, error))
+        if (target->is_wanted && !(check_folder_of(target, error) &&
+                                   farm_out_file_check(target->path, target->export->start, error)))
             return false;
     }
     for (guint i = 0; i < targets->len; i++) {

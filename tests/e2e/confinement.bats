@@ -11,7 +11,7 @@ setup() {
 }
 
 assert_untouched() {
-    assert_equal "$(cd "$OUTSIDE" && grep -r '' . && find . -mindepth 1)" $'./secret:canary\n./secret'
+    assert_equal "$(cd "$OUTSIDE" && head secret && find . -mindepth 1)" $'canary\n./secret'
 }
 
 # Through symlinks too, as a tool that publishes the folder would.
@@ -127,4 +127,95 @@ EOF
     [[ -s $OUTSIDE/lcov.info ]]
     assert_contains "$output" "outside the workspace"
     assert_equal "$status" 2
+}
+
+@test "a symlink in the place of FARM_OUT or of a kept folder is not followed" {
+    job_file <<'EOF'
+jobs:
+  out: {run: 'rmdir "$FARM_OUT"; ln -s "$OUTSIDE" "$FARM_OUT"'}
+  keep: {keep: [door, way/secret], run: 'ln -sfn "$OUTSIDE" door; ln -s "$OUTSIDE" way'}
+EOF
+    exits 2 farm run --json
+    assert_contains "$output" 'FARM_OUT is no longer a folder'
+    run farm artifacts last --out ../all
+    refute_canary_in ../all
+
+    # The next snapshot has a file where the kept symlink is.
+    mkdir door
+    echo mine >door/secret
+    job_file <<<'jobs: {keep: {keep: [door, way/secret], run: cat door/secret}}'
+    exits 0 farm run
+    assert_equal "$(farm logs last keep)" mine
+    assert_untouched
+}
+
+@test "FARM_IN gets a symlink and not what is behind it, and is removed without following one" {
+    job_file <<'EOF'
+jobs:
+  make: {run: ln -s "$OUTSIDE" "$FARM_OUT/door"}
+  use: {after: make, run: 'cd "$FARM_IN"; find . -name secret; readlink make/door'}
+  swap: {after: make, run: 'rm -r "$FARM_IN"; ln -s "$OUTSIDE" "$FARM_IN"'}
+EOF
+    exits 0 farm run
+    assert_equal "$(farm logs last use)" "$OUTSIDE"
+    assert_untouched
+}
+
+@test "results and coverage quote nothing of a file that is not theirs, and leave it alone" {
+    job_file <<'EOF'
+jobs:
+  results: {format: junit, results: door/*, run: ln -s "$OUTSIDE" door}
+  out: {format: junit, run: ln -s "$OUTSIDE/secret" "$FARM_OUT/a.xml"}
+  entity:
+    format: junit
+    run: |
+      echo "<!DOCTYPE t [<!ENTITY e SYSTEM '$OUTSIDE/secret'>]>
+        <testsuite><testcase name='a'><failure>&e;</failure></testcase></testsuite>" > "$FARM_OUT/a.xml"
+  coverage:
+    coverage: true
+    run: mkdir "$FARM_OUT/coverage"; ln -s "$OUTSIDE/secret" "$FARM_OUT/coverage/lcov.info"
+  sources:
+    coverage: true
+    run: |
+      mkdir "$FARM_OUT/coverage"
+      printf 'SF:%s\nDA:1,1\nend_of_record\n' farm.yaml ../outside/secret "$OUTSIDE/secret" \
+        > "$FARM_OUT/coverage/lcov.info"
+EOF
+    run farm run --json
+    ((status == 1 || status == 2))
+    refute_contains "$output" canary
+    farm report last --html ../all/site --junit ../junit.xml
+    run farm coverage last --out ../all/coverage
+    [[ -s ../all/coverage/lcov/lcov.info ]]
+    refute_canary_in ../all
+    refute_canary_in ../junit.xml
+    assert_untouched
+}
+
+@test "a report and coverage are not written through a symlink in their folder" {
+    job_file <<'EOF'
+jobs:
+  t:
+    coverage: true
+    run: |
+      mkdir "$FARM_OUT/coverage"
+      printf 'SF:farm.yaml\nDA:1,1\nend_of_record\n' > "$FARM_OUT/coverage/lcov.info"
+EOF
+    exits 0 farm run
+    exits 0 farm report last --html ../site
+    exits 0 farm coverage last --out ../coverage
+    for path in ../site/* ../coverage/*; do
+        folder=${path%/*}
+        cp -a "$folder" ../copy
+        rm -r "../copy/${path##*/}"
+        ln -s "$OUTSIDE$([[ -d $path ]] || echo /secret)" "../copy/${path##*/}"
+        if [[ $folder == ../site ]]; then
+            run farm report last --html ../copy
+        else
+            run farm coverage last --out ../copy
+        fi
+        assert_untouched
+        ((status == 0)) || assert_contains "$output" "is in the way"
+        rm -r ../copy
+    done
 }
