@@ -7,16 +7,27 @@ struct FarmBlobCheck {
     GMutex mutex;
     char *path;
     int fd;
+    uint64_t room_bytes;
     FarmUnpacker *unpacker; /* NULL once it has failed or answered */
 };
 
-FarmBlobCheck *farm_blob_check_new(const char *path)
+static bool use_room(const void *data G_GNUC_UNUSED, size_t size, void *user, GError **error)
+{
+    FarmBlobCheck *check = user;
+    if (size > check->room_bytes)
+        return farm_fail(error, FARM_ERROR_CORRUPT, "%s unpacks to too much", check->path);
+    check->room_bytes -= size;
+    return true;
+}
+
+FarmBlobCheck *farm_blob_check_new(const char *path, uint64_t max_plain_bytes)
 {
     FarmBlobCheck *check = g_atomic_rc_box_new0(FarmBlobCheck);
     g_mutex_init(&check->mutex);
     check->path = g_strdup(path);
     check->fd = -1;
-    check->unpacker = farm_unpacker_new(NULL, NULL, NULL);
+    check->room_bytes = max_plain_bytes;
+    check->unpacker = farm_unpacker_new(NULL, use_room, check);
     return check;
 }
 

@@ -4,7 +4,8 @@
 
 typedef struct FarmBlobCheck FarmBlobCheck;
 
-FarmBlobCheck *farm_blob_check_new(const char *path);
+/* It gives up on a file that unpacks to more than `max_plain_bytes`. */
+FarmBlobCheck *farm_blob_check_new(const char *path, uint64_t max_plain_bytes);
 FarmBlobCheck *farm_blob_check_ref(FarmBlobCheck *check);
 void farm_blob_check_unref(FarmBlobCheck *check);
 

@@ -17,8 +17,10 @@ bool farm_record_write(const void *record, FarmSink sink, void *user, GError **e
 {
     size_t size = farm_message_size(record);
     if (size > FARM_MAX_MESSAGE_BYTES)
-        return farm_fail(error, FARM_ERROR_INPUT, "a %s record of %zu bytes is too large",
-                         ((const ProtobufCMessage *)record)->descriptor->short_name, size);
+        return farm_fail(error, FARM_ERROR_INPUT,
+                         "a %s record of %zu bytes is too large for the limit of %d MiB",
+                         ((const ProtobufCMessage *)record)->descriptor->short_name, size,
+                         FARM_MAX_MESSAGE_BYTES >> 20);
 
     uint32_t length = GUINT32_TO_LE(size);
     g_autofree uint8_t *bytes = g_malloc(LENGTH_BYTES + size);
@@ -65,7 +67,9 @@ bool farm_record_reader_write(const void *data, size_t size, void *reader, GErro
         memcpy(&length, pending->data + used, LENGTH_BYTES);
         length = GUINT32_FROM_LE(length);
         if (length > FARM_MAX_MESSAGE_BYTES)
-            return fail_malformed(self, error);
+            return farm_fail(error, FARM_ERROR_CORRUPT,
+                             "a list of %s records is malformed: one is past the limit of %d MiB",
+                             self->type->short_name, FARM_MAX_MESSAGE_BYTES >> 20);
         if (pending->len - used - LENGTH_BYTES < length)
             break;
 

@@ -1,5 +1,7 @@
 #include "base/files.h"
 
+#include "base/text.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -65,9 +67,10 @@ static bool append_within_limit(const void *data, size_t size, void *user, GErro
 {
     Reading *reading = user;
     g_string_append_len(reading->text, data, (gssize)size);
-    return reading->text->len <= reading->limit ||
-           farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %zu KiB", reading->path,
-                     reading->limit / 1024);
+    if (reading->text->len <= reading->limit)
+        return true;
+    g_autofree char *limit = farm_size_text(reading->limit);
+    return farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of %s", reading->path, limit);
 }
 
 GString *farm_read_small_file(const char *path, size_t limit, GError **error)

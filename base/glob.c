@@ -49,9 +49,12 @@ static const char *closing_brace(const char *open)
     return *end ? end : NULL;
 }
 
-static void expand_braces(const char *glob, GPtrArray *alternatives)
+/* Stops at one more than the limit. */
+static void expand_braces(const char *glob, size_t plain_bytes, GPtrArray *alternatives)
 {
-    for (const char *open = glob; *open; open = next_character(open)) {
+    if (alternatives->len > FARM_MAX_GLOB_ALTERNATIVES)
+        return;
+    for (const char *open = glob + plain_bytes; *open; open = next_character(open)) {
         const char *close = *open == '{' ? closing_brace(open) : NULL;
         if (!close)
             continue;
@@ -59,7 +62,7 @@ static void expand_braces(const char *glob, GPtrArray *alternatives)
             end = alternative_end(start);
             g_autofree char *choice = g_strdup_printf("%.*s%.*s%s", (int)(open - glob), glob,
                                                       (int)(end - start), start, close + 1);
-            expand_braces(choice, alternatives);
+            expand_braces(choice, open - glob, alternatives);
         }
         return;
     }
@@ -69,8 +72,28 @@ static void expand_braces(const char *glob, GPtrArray *alternatives)
 static GPtrArray *alternatives_of(const char *glob)
 {
     GPtrArray *alternatives = g_ptr_array_new_with_free_func(g_free);
-    expand_braces(glob, alternatives);
+    expand_braces(glob, 0, alternatives);
     return alternatives;
+}
+
+bool farm_glob_check(const char *glob, GError **error)
+{
+    if (strlen(glob) > FARM_MAX_GLOB_BYTES)
+        return farm_fail(error, FARM_ERROR_INPUT, "a glob is past the limit of %d bytes",
+                         FARM_MAX_GLOB_BYTES);
+    g_autoptr(GPtrArray) alternatives = alternatives_of(glob);
+    return alternatives->len <= FARM_MAX_GLOB_ALTERNATIVES ||
+           farm_fail(error, FARM_ERROR_INPUT,
+                     "the braces of a glob are past the limit of %d alternatives",
+                     FARM_MAX_GLOB_ALTERNATIVES);
+}
+
+bool farm_glob_check_all(char *const *globs, size_t n_globs, GError **error)
+{
+    for (size_t i = 0; i < n_globs; i++)
+        if (!farm_glob_check(globs[i], error))
+            return false;
+    return true;
 }
 
 /* The parts between slashes, less those that mean nothing. */
@@ -97,6 +120,9 @@ static bool parts_match(char **glob, char **path, bool or_above)
 {
     if (!*glob)
         return !*path || or_above;
+    /* Else each would multiply the ways to split the path. */
+    while (is_any_depth(glob[0]) && is_any_depth(glob[1]))
+        glob++;
     if (is_any_depth(*glob))
         return parts_match(glob + 1, path, or_above) ||
                (*path && **path != '.' && parts_match(glob, path + 1, or_above));

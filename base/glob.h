@@ -9,6 +9,16 @@
 #pragma once
 #include "base/error.h"
 
+enum {
+    FARM_MAX_GLOB_BYTES = 4096,
+    FARM_MAX_GLOB_ALTERNATIVES = 1000,
+};
+
+/* Whether a path glob is within the limits. The functions below need that, and may else miss some
+ * of its alternatives. */
+bool farm_glob_check(const char *glob, GError **error);
+bool farm_glob_check_all(char *const *globs, size_t n_globs, GError **error);
+
 /* Whether the glob matches this relative path. */
 bool farm_glob_matches(const char *glob, const char *path);
 /* Whether the glob matches the path or one of the folders above it. */

@@ -32,7 +32,7 @@ typedef struct {
     yaml_parser_t parser;
     yaml_event_t event;
     GHashTable *anchors; /* of Node */
-    size_t aliased_bytes;
+    size_t aliased_bytes, n_nodes;
 } Reader;
 
 bool farm_yaml_fail(const FarmYaml *node, GError **error, const char *format, ...)
@@ -308,6 +308,11 @@ static Node *read_node(Reader *reader, const char *key, size_t depth, GError **e
     node->value = place_of(reader, reader->event.start_mark);
     node->value.key = key;
     node->full_bytes = sizeof(FarmYaml);
+    if (++reader->n_nodes > FARM_YAML_MAX_VALUES) {
+        farm_yaml_fail(&node->value, error, "the file is past the limit of %d values",
+                       FARM_YAML_MAX_VALUES);
+        return NULL;
+    }
 
     /* First to bound our own recursion, and again because an alias brings its anchor's height. */
     node->is_complete = check_depth(node, depth, error) &&

@@ -10,6 +10,7 @@
 
 enum {
     FARM_YAML_MAX_DEPTH = 64,
+    FARM_YAML_MAX_VALUES = 4 * 1000 * 1000, /* keys included */
     /* Roughly the memory that writing out every alias would take. */
     FARM_YAML_MAX_ALIASED_BYTES = 256 * 1024 * 1024,
 };

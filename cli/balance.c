@@ -12,8 +12,14 @@
 
 /* ---- farm shard ---- */
 
+enum {
+    MAX_INPUT_MIB = 256,
+};
+
 typedef struct {
+    FarmLines *lines;
     GPtrArray *names;
+    uint64_t n_bytes;
     GError *error; /* the first */
 } Input;
 
@@ -44,20 +50,26 @@ static void take_line(FarmLine *line, void *user)
         g_prefix_error(&input->error, "standard input, line %zu: ", line->number);
 }
 
-static bool feed_lines(const void *data, size_t size, void *lines, GError **error G_GNUC_UNUSED)
+static bool feed_lines(const void *data, size_t size, void *user, GError **error)
 {
-    farm_lines_feed(lines, data, size);
-    return true;
+    Input *input = user;
+    input->n_bytes += size;
+    if (input->n_bytes > (uint64_t)MAX_INPUT_MIB << 20)
+        return farm_fail(error, FARM_ERROR_INPUT, "standard input is past the limit of %d MiB",
+                         MAX_INPUT_MIB);
+    farm_lines_feed(input->lines, data, size);
+    return !input->error || farm_fail(error, FARM_ERROR_INPUT, "%s", input->error->message);
 }
 
 static GPtrArray *read_names(GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     Input input = {.names = names};
-    FarmLines *lines = farm_lines_new(take_line, &input);
-    bool ok = farm_file_read(&(FarmFile){STDIN_FILENO, "standard input"}, feed_lines, lines, error);
-    farm_lines_finish(lines);
-    farm_lines_free(lines);
+    input.lines = farm_lines_new(take_line, &input);
+    bool ok =
+        farm_file_read(&(FarmFile){STDIN_FILENO, "standard input"}, feed_lines, &input, error);
+    farm_lines_finish(input.lines);
+    farm_lines_free(input.lines);
     g_autoptr(GError) mistake = input.error;
     if (ok && mistake)
         ok = farm_fail(error, FARM_ERROR_INPUT, "%s", mistake->message);

@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "cli/display/terminal.h"
+#include "proto/limits.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -70,7 +71,8 @@ static bool check_readable(const char *path, uint64_t *size, GError **error)
     if (!S_ISREG(status.st_mode))
         return farm_fail(error, FARM_ERROR_INPUT, "%s is not a plain file", path);
     *size = status.st_size;
-    return *size > 0 || farm_fail(error, FARM_ERROR_INPUT, "%s is empty", path);
+    return *size > 0 ? farm_limit_blob(path, *size, error)
+                     : farm_fail(error, FARM_ERROR_INPUT, "%s is empty", path);
 }
 
 static bool add_use(FarmImageFiles *files, Farm__ImageFile *use, const char *folder,

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "artifacts/coverage/paths.h"
+#include "base/glob.h"
 #include "cli/coverage/folder.h"
 #include "cli/coverage/json.h"
 #include "cli/coverage/local_sources.h"
@@ -43,7 +44,7 @@ static bool check_globs(const char *option, GStrv globs, GError **error)
             return farm_fail(error, FARM_ERROR_INPUT,
                              "%s takes globs that start at the checkout's root, not '%s'", option,
                              *glob);
-    return true;
+    return !globs || farm_glob_check_all(globs, g_strv_length(globs), error);
 }
 
 static bool check_options(Options *options, GError **error)

@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/text.h"
 #include "proto/check.h"
+#include "proto/limits.h"
 #include "shard/listing.h"
 
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #define DEFAULT_FILE "farm.yaml"
 
 enum {
+    MAX_FILE_BYTES = 64 * 1024 * 1024, /* of a job file, or of weights */
     MAX_NAMES_TO_COMPARE = 10 * 1000,
 };
 
@@ -50,15 +52,14 @@ static bool read_job_file(FarmProject *project, const char *given, GError **erro
                              : "write one (`farm run --help` shows how), or name another with -f");
 
     const char *path = given ? given : DEFAULT_FILE;
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, error))
+    g_autoptr(GString) text = farm_read_small_file(path, MAX_FILE_BYTES, error);
+    if (!text)
         return false;
     g_autofree char *folder = g_path_get_dirname(path);
     project->folder = realpath(folder, NULL);
     if (!project->folder)
         return farm_fail_errno(error, "cannot find %s", folder);
-    project->file = farm_job_file_parse(path, text, size, error);
+    project->file = farm_job_file_parse(path, text->str, text->len, error);
     return project->file != NULL;
 }
 
@@ -76,18 +77,10 @@ static bool plan_cells(FarmProject *project, const FarmSelection *selection, GEr
     return project->cells != NULL;
 }
 
-static bool append_text(const void *data, size_t size, void *text, GError **error G_GNUC_UNUSED)
-{
-    g_string_append_len(text, data, (gssize)size);
-    return true;
-}
-
 FarmWeights *farm_project_read_weights(const char *path, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    return farm_read_path(path, append_text, text, error)
-               ? farm_weights_parse(path, text->str, text->len, error)
-               : NULL;
+    g_autoptr(GString) text = farm_read_small_file(path, MAX_FILE_BYTES, error);
+    return text ? farm_weights_parse(path, text->str, text->len, error) : NULL;
 }
 
 /* The coordinator keeps one set of weights for a job, so the first file with a name decides. */
@@ -243,40 +236,85 @@ static GPtrArray *workspace_paths(const FarmProject *project)
     return g_steal_pointer(&paths);
 }
 
-static bool add_matches(FarmPlannedCell *cell, const GPtrArray *paths, GError **error)
+/* Borrows the paths. */
+static GPtrArray *matches_of(const Farm__Recipe *recipe, const GPtrArray *paths)
 {
+    GPtrArray *found = g_ptr_array_new();
     for (guint i = 0; i < paths->len; i++) {
         bool matches = false;
-        for (size_t j = 0; !matches && j < cell->recipe->n_files; j++)
-            matches = farm_glob_matches(cell->recipe->files[j], paths->pdata[i]);
-        Farm__Unit unit = FARM__UNIT__INIT;
-        unit.name = paths->pdata[i];
-        if (matches &&
-            !(farm_unit_check(&unit, error) && farm_record_collect(&unit, cell->units, error)))
-            return false;
+        for (size_t j = 0; !matches && j < recipe->n_files; j++)
+            matches = farm_glob_matches(recipe->files[j], paths->pdata[i]);
+        if (matches)
+            g_ptr_array_add(found, paths->pdata[i]);
     }
-    return true;
+    return found;
 }
 
-static bool works_in_bare_snapshot(const Farm__Recipe *recipe)
+static bool has_same_globs(const Farm__Recipe *a, const Farm__Recipe *b)
 {
-    return !*recipe->setup && !*recipe->workdir && recipe->n_keep == 0;
+    bool is_same = a->n_files == b->n_files;
+    for (size_t i = 0; is_same && i < a->n_files; i++)
+        is_same = g_str_equal(a->files[i], b->files[i]);
+    return is_same;
 }
 
 /* Where the workspace is just the snapshot, no host has to look before work starts. */
-static bool match_files(FarmProject *project, GError **error)
+static bool is_matched_here(const FarmPlannedCell *cell)
 {
-    g_autoptr(GPtrArray) paths = NULL;
-    for (guint i = 0; i < project->cells->len; i++) {
-        FarmPlannedCell *cell = project->cells->pdata[i];
-        if (cell->recipe->n_files == 0 || !works_in_bare_snapshot(cell->recipe))
-            continue;
-        if (!paths && !(paths = workspace_paths(project)))
-            return true;
-        if (!add_matches(cell, paths, error))
+    const Farm__Recipe *recipe = cell->recipe;
+    return recipe->n_files > 0 && !*recipe->setup && !*recipe->workdir && recipe->n_keep == 0;
+}
+
+/* The paths that each cell's globs match. They are all counted before any becomes a unit. */
+static GPtrArray *find_matches(const GPtrArray *cells, const GPtrArray *paths, GError **error)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    size_t n_units = 0;
+    for (guint i = 0; i < cells->len; i++) {
+        const FarmPlannedCell *cell = cells->pdata[i], *before = i ? cells->pdata[i - 1] : NULL;
+        GPtrArray *found = before && has_same_globs(cell->recipe, before->recipe)
+                               ? g_ptr_array_ref(all->pdata[i - 1])
+                               : matches_of(cell->recipe, paths);
+        g_ptr_array_add(all, found);
+        n_units += found->len;
+        if (n_units > FARM_MAX_UNITS) {
+            farm_fail(error, FARM_ERROR_INPUT,
+                      "with the `files` of job '%s', the run is past the limit of %d units",
+                      cell->recipe->job, FARM_MAX_UNITS);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&all);
+}
+
+static bool add_units(FarmPlannedCell *cell, const GPtrArray *names, uint64_t *plan_bytes,
+                      GError **error)
+{
+    for (guint i = 0; i < names->len; i++) {
+        Farm__Unit unit = FARM__UNIT__INIT;
+        unit.name = names->pdata[i];
+        if (!farm_unit_check(&unit, error) || !farm_limit_plan(plan_bytes, &unit, 1, error) ||
+            !farm_record_collect(&unit, cell->units, error))
             return false;
     }
     return true;
+}
+
+static bool match_files(FarmProject *project, GError **error)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    for (guint i = 0; i < project->cells->len; i++)
+        if (is_matched_here(project->cells->pdata[i]))
+            g_ptr_array_add(cells, project->cells->pdata[i]);
+    g_autoptr(GPtrArray) paths = cells->len > 0 ? workspace_paths(project) : NULL;
+    if (!paths)
+        return true;
+    g_autoptr(GPtrArray) matches = find_matches(cells, paths, error);
+    uint64_t plan_bytes = 0;
+    for (guint i = 0; matches && i < cells->len; i++)
+        if (!add_units(cells->pdata[i], matches->pdata[i], &plan_bytes, error))
+            return false;
+    return matches != NULL;
 }
 
 /* If a host has yet to list some units, the coordinator checks instead. */

@@ -47,13 +47,14 @@ static void after_catching_up(void *entry)
     entry_release(entry);
 }
 
-void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, uint64_t offset, size_t size)
+void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, const Farm__PutRequest *put)
 {
     Entry *entry = take_entry(daemon, path);
     /* Only as it becomes large: one that has lost its place would start over again and again. */
-    if (!entry && offset < LARGE_BYTES && offset + size >= LARGE_BYTES) {
+    if (!entry && put->offset < LARGE_BYTES && put->offset + put->data.len >= LARGE_BYTES) {
+        uint64_t plain_bytes = put->blob ? put->blob->size : UINT64_MAX; /* a log still grows */
         entry = g_rc_box_new0(Entry);
-        *entry = (Entry){.check = farm_blob_check_new(path), .path = g_strdup(path)};
+        *entry = (Entry){.check = farm_blob_check_new(path, plain_bytes), .path = g_strdup(path)};
     }
     if (!entry)
         return;

@@ -127,7 +127,7 @@ void farm_daemon_go_on_merging(FarmDaemon *daemon);
 void farm_daemon_drop_merges(FarmDaemon *daemon);
 
 /* checks.c */
-void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, uint64_t offset, size_t size);
+void farm_daemon_check_growth(FarmDaemon *daemon, const char *path, const Farm__PutRequest *put);
 /* NULL if the upload has none. */
 FarmBlobCheck *farm_daemon_take_check(FarmDaemon *daemon, const char *path);
 void farm_daemon_drop_checks(FarmDaemon *daemon);

@@ -3,8 +3,11 @@
 #include "coordinator/daemon.h"
 
 #include "artifacts/transfer.h"
+#include "artifacts/tree.h"
+#include "base/glob.h"
 #include "coordinator/store_retention.h"
 #include "proto/check.h"
+#include "proto/limits.h"
 #include "shard/image.h"
 #include "shard/listing.h"
 #include "shard/needs.h"
@@ -20,7 +23,7 @@ typedef struct {
     const Farm__Recipe *recipe; /* of the last cell of the plan so far */
     Farm__PlanEntry__EntryCase last_entry;
     GArray *prerequisites; /* whether each cell is one */
-    uint64_t n_cells, n_units;
+    uint64_t n_cells, n_units, plan_bytes;
     GError *error;
 } Reading;
 
@@ -46,13 +49,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
 
 static bool check_unit(Reading *reading, const Farm__Unit *unit, GError **error)
 {
-    reading->n_units += reading->recipe ? farm_count_copies(reading->submission, reading->recipe,
+    uint64_t n_copies = reading->recipe ? farm_count_copies(reading->submission, reading->recipe,
                                                             (Farm__Unit **)&unit, 1)
                                         : 1;
+    reading->n_units += n_copies;
     if (reading->n_units > FARM_MAX_UNITS)
         return farm_fail(error, FARM_ERROR_INPUT, "a run may have at most %d units",
                          FARM_MAX_UNITS);
-    return farm_message_check(unit, error) && farm_unit_check(unit, error);
+    /* One that --only leaves out is held too, until the run starts. */
+    return farm_message_check(unit, error) && farm_unit_check(unit, error) &&
+           farm_limit_plan(&reading->plan_bytes, unit, MAX(n_copies, 1), error);
 }
 
 static bool take_listed_unit(const void *unit, void *user, GError **error)
@@ -123,6 +129,15 @@ static bool check_image(const Reading *reading, const Farm__Recipe *recipe, GErr
     return is_sound;
 }
 
+/* Hosts check the others, once they have put in the variables. */
+static bool check_globs(const Farm__Recipe *recipe, GError **error)
+{
+    const Farm__CoverageRules *rules = recipe->coverage;
+    return farm_glob_check_all(recipe->files, recipe->n_files, error) &&
+           (!rules || (farm_glob_check_all(rules->include, rules->n_include, error) &&
+                       farm_glob_check_all(rules->exclude, rules->n_exclude, error)));
+}
+
 static bool check_cell(Reading *reading, const Farm__Recipe *recipe, GError **error)
 {
     if (++reading->n_cells > FARM_MAX_CELLS)
@@ -134,7 +149,8 @@ static bool check_cell(Reading *reading, const Farm__Recipe *recipe, GError **er
             !g_array_index(reading->prerequisites, bool, recipe->after_cells[i] - 1))
             return farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
     g_array_append_vals(reading->prerequisites, &(bool){recipe->is_prerequisite}, 1);
-    return farm_message_check(recipe, error) &&
+    return farm_message_check(recipe, error) && check_globs(recipe, error) &&
+           farm_limit_plan(&reading->plan_bytes, recipe, 1, error) &&
            (!recipe->image || check_image(reading, recipe, error));
 }
 
@@ -146,7 +162,8 @@ static bool check_entry(Reading *reading, const Farm__PlanEntry *entry, GError *
         return check_unit(reading, entry->unit, error);
     if (entry->entry_case == FARM__PLAN_ENTRY__ENTRY_WEIGHT && reading->recipe &&
         reading->last_entry != FARM__PLAN_ENTRY__ENTRY_UNIT && entry->weight->is_weight)
-        return farm_message_check(entry->weight, error);
+        return farm_message_check(entry->weight, error) &&
+               farm_limit_plan(&reading->plan_bytes, entry->weight, 1, error);
     return farm_fail(error, FARM_ERROR_INPUT, "the plan is malformed");
 }
 
@@ -181,7 +198,8 @@ static void read_submission(void *job)
     if (check_present(blobs, submission->plan, "the plan", &reading->error) &&
         check_present(blobs, submission->snapshot, "the list of files", &reading->error) &&
         farm_blobs_read_records(blobs, submission->plan, &farm__plan_entry__descriptor,
-                                take_plan_entry, reading, &reading->error))
+                                take_plan_entry, reading, &reading->error) &&
+        farm_tree_check(blobs, submission->snapshot, farm_tally_of_snapshot(), &reading->error))
         farm_blobs_read_records(blobs, submission->snapshot, &farm__tree_entry__descriptor,
                                 check_content, blobs, &reading->error);
 }

@@ -266,7 +266,7 @@ static void after_append(void *job)
     const Farm__PutRequest *put = transfer->request->put;
     g_autofree char *path = put_path(transfer);
     if (transfer->error || !put->last) {
-        farm_daemon_check_growth(transfer->daemon, path, put->offset, put->data.len);
+        farm_daemon_check_growth(transfer->daemon, path, put);
         answer(transfer);
     } else {
         transfer->check = farm_daemon_take_check(transfer->daemon, path);

@@ -1,6 +1,7 @@
 #include "proto/check.h"
 
 #include "proto/keys.h"
+#include "proto/limits.h"
 
 #include <string.h>
 
@@ -73,11 +74,19 @@ static bool suits_its_image(const Farm__Recipe *recipe)
            !(recipe->isolates_units && recipe->batch > 1);
 }
 
+static bool require_count(uint32_t count, uint32_t limit, const char *what, GError **error)
+{
+    return count <= limit ||
+           farm_fail(error, FARM_ERROR_INPUT, "a job is past the limit of %u %s", limit, what);
+}
+
 static bool check_recipe(const Farm__Recipe *recipe, GError **error)
 {
-    return require(recipe->n_shell > 0 && recipe->retries <= FARM_MAX_RETRIES &&
-                       recipe->batch <= FARM_MAX_BATCH && recipe->slots <= FARM_MAX_SLOTS &&
-                       recipe->default_weight_us <= MAX_WEIGHT_US && suits_its_image(recipe),
+    return require_count(recipe->retries, FARM_MAX_RETRIES, "retries", error) &&
+           require_count(recipe->batch, FARM_MAX_BATCH, "units in a batch", error) &&
+           require_count(recipe->slots, FARM_MAX_SLOTS, "slots", error) &&
+           require(recipe->n_shell > 0 && recipe->default_weight_us <= MAX_WEIGHT_US &&
+                       suits_its_image(recipe),
                    "a proper recipe", error) &&
            require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
 }
@@ -93,7 +102,8 @@ static bool check_host(const Farm__Host *host, GError **error)
     Farm__Host rest = *host;
     rest.stock = NULL;
     rest.ailment = rest.setup_ailment = "";
-    return farm_name_check(host->name, error) && check_ailment(host->ailment, error) && check_ailment(host->setup_ailment, error) &&
+    return farm_name_check(host->name, error) && check_ailment(host->ailment, error) &&
+           check_ailment(host->setup_ailment, error) &&
            require(host->slots <= FARM_MAX_SLOTS, "a proper number of slots", error) &&
            require_size(&rest, MAX_HOST_BYTES, "the text of the host's labels", error);
 }
@@ -114,7 +124,12 @@ static bool check_stat(const Farm__StatRequest *stat, GError **error)
 
 static bool check_put(const Farm__PutRequest *put, GError **error)
 {
-    return require(put->blob || (put->task && !put->last), "a blob", error);
+    if (put->task || !put->blob)
+        return require(put->blob || (put->task && !put->last), "a blob", error);
+    /* The worst is a log that was flushed after each byte, at four bytes for one. */
+    return farm_limit_blob("an upload", put->blob->size, error) &&
+           (put->offset <= 8 * put->blob->size + FARM_CHUNK_BYTES ||
+            farm_fail(error, FARM_ERROR_INPUT, "an upload is longer than its content could be"));
 }
 
 static bool check_get(const Farm__GetRequest *get, GError **error)

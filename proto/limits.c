@@ -13,8 +13,6 @@ bool farm_limit_blob(const char *what, uint64_t plain_bytes, GError **error)
            farm_fail(error, FARM_ERROR_INPUT, "%s is past the limit of %d TiB", what, MAX_BLOB_TIB);
 }
 
-static size_t memory_of(const ProtobufCMessage *message);
-
 static size_t memory_behind(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
 {
     if ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
@@ -32,15 +30,16 @@ static size_t memory_behind(const ProtobufCMessage *message, const ProtobufCFiel
         if (field->type == PROTOBUF_C_TYPE_STRING && items[i])
             bytes += strlen(items[i]);
         else if (field->type == PROTOBUF_C_TYPE_MESSAGE && items[i])
-            bytes += memory_of(items[i]);
+            bytes += farm_message_memory(items[i]);
         else if (field->type == PROTOBUF_C_TYPE_BYTES)
             bytes += ((const ProtobufCBinaryData *)items)[i].len;
     }
     return bytes;
 }
 
-static size_t memory_of(const ProtobufCMessage *message)
+size_t farm_message_memory(const void *any_message)
 {
+    const ProtobufCMessage *message = any_message;
     size_t bytes = message->descriptor->sizeof_message;
     for (size_t i = 0; i < message->descriptor->n_fields; i++)
         bytes += memory_behind(message, &message->descriptor->fields[i]);
@@ -51,7 +50,7 @@ static size_t memory_of(const ProtobufCMessage *message)
 
 bool farm_limit_plan(uint64_t *plan_bytes, const void *message, uint64_t copies, GError **error)
 {
-    *plan_bytes += memory_of(message) * copies;
+    *plan_bytes += farm_message_memory(message) * copies;
     return *plan_bytes <= (uint64_t)MAX_PLAN_GIB << 30 ||
            farm_fail(error, FARM_ERROR_INPUT,
                      "the run's cells and units are past the limit of %d GiB of memory; shorten "

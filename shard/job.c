@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+enum {
+    MAX_FILE_CELLS = 100 * 1000,
+    MAX_FILE_AFTER = 1000 * 1000,
+};
+
 typedef struct {
     FarmLayer layer;
     FarmCellFilter *cells; /* NULL: all */
@@ -203,11 +208,15 @@ static bool check_sections(const FarmJob *job, GError **error)
 
 /* Cells times units can be vast. Past a point, the units of a cell are only tried if it is chosen,
  * which leaves for later just the mistakes that depend on its values. */
-static bool check_cells(FarmJob *job, GError **error)
+static bool check_cells(FarmJob *job, const FarmYaml *entry, FarmJobTotals *totals, GError **error)
 {
     enum {
         MAX_TRIED_UNITS = 20 * 1000
     };
+    totals->n_cells += job->matrix->n_cells;
+    if (totals->n_cells > MAX_FILE_CELLS)
+        return farm_yaml_fail(entry, error, "with this job, the file is past the limit of %d cells",
+                              MAX_FILE_CELLS);
     job->after = g_new0(GPtrArray *, job->matrix->n_cells);
     size_t n_units = 0;
     for (size_t cell = 0; cell < job->matrix->n_cells; cell++) {
@@ -218,13 +227,19 @@ static bool check_cells(FarmJob *job, GError **error)
         if (!planned)
             return false;
         job->after[cell] = g_ptr_array_ref(planned->after);
+        totals->n_after += planned->after->len;
         farm_planned_cell_free(planned);
+        if (totals->n_after > MAX_FILE_AFTER)
+            return farm_yaml_fail(
+                entry, error,
+                "with this job, the file's cells are past the limit of %d names in 'after'",
+                MAX_FILE_AFTER);
     }
     return true;
 }
 
 FarmJob *farm_job_read(const FarmYaml *entry, const FarmYaml *preset, FarmCatalogue *images,
-                       GError **error)
+                       FarmJobTotals *totals, GError **error)
 {
     g_autoptr(FarmJob) job = g_new0(FarmJob, 1);
     job->name = entry->key;
@@ -246,7 +261,9 @@ FarmJob *farm_job_read(const FarmYaml *entry, const FarmYaml *preset, FarmCatalo
     if ((is_default && !farm_yaml_bool(is_default, &job->is_default, error)) ||
         (overrides && !read_overrides(job, overrides, error)))
         return NULL;
-    return check_sections(job, error) && check_cells(job, error) ? g_steal_pointer(&job) : NULL;
+    return check_sections(job, error) && check_cells(job, entry, totals, error)
+               ? g_steal_pointer(&job)
+               : NULL;
 }
 
 void farm_job_free(FarmJob *job)

@@ -15,10 +15,15 @@ typedef struct {
     GPtrArray *after_as_written; /* whether or not a cell uses them, less those with variables */
 } FarmJob;
 
+/* What the jobs of a file add up to so far. Each cell is built as it is read, chosen or not. */
+typedef struct {
+    size_t n_cells, n_after;
+} FarmJobTotals;
+
 /* Reads an entry of `jobs`, and checks every cell of it. `preset` is the built-in job that it
  * starts from, or NULL. */
 FarmJob *farm_job_read(const FarmYaml *entry, const FarmYaml *preset, FarmCatalogue *images,
-                       GError **error);
+                       FarmJobTotals *totals, GError **error);
 void farm_job_free(FarmJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmJob, farm_job_free)
 

@@ -2,12 +2,17 @@
  * catalogue.c. */
 #include "shard/jobfile.h"
 
+#include "proto/limits.h"
 #include "shard/after.h"
 #include "shard/choice.h"
 #include "shard/keys.h"
 #include "shard/presets.h"
 
 #include <string.h>
+
+enum {
+    MAX_JOBS = 10 * 1000,
+};
 
 struct FarmJobFile {
     FarmYamlDocument *document;
@@ -128,12 +133,15 @@ static bool read_jobs(FarmJobFile *file, const FarmYaml *root, GError **error)
         return farm_yaml_fail(root, error, "the file has no 'jobs'");
     if (!farm_yaml_expect(map, FARM_YAML_MAP, error))
         return false;
+    if (map->n_items > MAX_JOBS)
+        return farm_yaml_fail(map, error, "the file is past the limit of %d jobs", MAX_JOBS);
+    FarmJobTotals totals = {0};
     for (size_t i = 0; i < map->n_items; i++) {
         if (farm_key_is_ignored(map->items[i]->key))
             continue;
         const FarmYaml *preset = NULL;
         FarmJob *job = find_preset_job(file, map->items[i], &preset, error)
-                           ? farm_job_read(map->items[i], preset, file->images, error)
+                           ? farm_job_read(map->items[i], preset, file->images, &totals, error)
                            : NULL;
         if (!job)
             return false;
@@ -230,6 +238,14 @@ static bool check_unit_count(const GArray *cells, GError **error)
                      n_units, FARM_MAX_UNITS);
 }
 
+static bool weigh_cell(uint64_t *plan_bytes, const FarmPlannedCell *cell, GError **error)
+{
+    bool fits = farm_limit_plan(plan_bytes, cell->recipe, 1, error);
+    for (guint i = 0; fits && i < cell->units->len; i++)
+        fits = farm_limit_plan(plan_bytes, cell->units->pdata[i], 1, error);
+    return fits;
+}
+
 GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice, GError **error)
 {
     g_autoptr(GArray) cells = farm_choose_cells(file->jobs, choice, error);
@@ -240,6 +256,7 @@ GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice,
 
     g_autoptr(GPtrArray) plan =
         g_ptr_array_new_with_free_func((GDestroyNotify)farm_planned_cell_free);
+    uint64_t plan_bytes = 0;
     for (size_t i = 0; i < cells->len; i++) {
         const FarmChosenCell *chosen = &g_array_index(cells, FarmChosenCell, i);
         FarmPlannedCell *planned = farm_job_plan_cell(chosen->job, chosen->cell, error);
@@ -251,6 +268,8 @@ GPtrArray *farm_job_file_plan(const FarmJobFile *file, const FarmChoice *choice,
         planned->recipe->after_cells = g_array_steal(chosen->after, NULL);
         link_image(planned, plan);
         g_ptr_array_add(plan, planned);
+        if (!weigh_cell(&plan_bytes, planned, error))
+            return NULL;
     }
     return g_steal_pointer(&plan);
 }

@@ -1,5 +1,6 @@
 #include "shard/keys.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -57,7 +58,13 @@ static bool leaves_folder(const char *glob)
            g_strv_contains((const char *const *)parts, "..");
 }
 
-static GStrv read_globs(const FarmYaml *node, bool confined, GError **error)
+typedef enum {
+    OF_NAMES,
+    OF_PATHS,
+    OF_PATHS_IN_PROJECT,
+} GlobKind;
+
+static GStrv read_globs(const FarmYaml *node, GlobKind kind, GError **error)
 {
     g_autoptr(GPtrArray) texts = farm_yaml_texts(node, error);
     if (!texts)
@@ -69,7 +76,11 @@ static GStrv read_globs(const FarmYaml *node, bool confined, GError **error)
             farm_yaml_fail(glob, error, "'%s' has an empty glob", node->key);
             return NULL;
         }
-        if (confined && leaves_folder(glob->text)) {
+        if (kind != OF_NAMES && !farm_glob_check(glob->text, error)) {
+            farm_yaml_blame(glob, error);
+            return NULL;
+        }
+        if (kind == OF_PATHS_IN_PROJECT && leaves_folder(glob->text)) {
             farm_yaml_fail(glob, error, "'%s' takes relative globs without '..', not '%s'",
                            node->key, glob->text);
             return NULL;
@@ -81,12 +92,17 @@ static GStrv read_globs(const FarmYaml *node, bool confined, GError **error)
 
 GStrv farm_read_globs(const FarmYaml *node, GError **error)
 {
-    return read_globs(node, false, error);
+    return read_globs(node, OF_PATHS, error);
+}
+
+GStrv farm_read_name_globs(const FarmYaml *node, GError **error)
+{
+    return read_globs(node, OF_NAMES, error);
 }
 
 GStrv farm_read_project_globs(const FarmYaml *node, GError **error)
 {
-    return read_globs(node, true, error);
+    return read_globs(node, OF_PATHS_IN_PROJECT, error);
 }
 
 bool farm_keep_words(GStrv words, char ***field, size_t *n_field)

@@ -21,6 +21,8 @@ bool farm_read_timeout(const FarmYaml *node, uint64_t *ms, GError **error);
 /* One glob or a list of them. The second kind cannot leave the project's folder. */
 GStrv farm_read_globs(const FarmYaml *node, GError **error);
 GStrv farm_read_project_globs(const FarmYaml *node, GError **error);
+/* The same for the names of units. */
+GStrv farm_read_name_globs(const FarmYaml *node, GError **error);
 /* Takes the words for a repeated field, in place of its own. They are NULL if reading them failed.
  */
 bool farm_keep_words(GStrv words, char ***field, size_t *n_field);

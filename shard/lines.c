@@ -12,7 +12,8 @@ struct FarmLines {
     FarmLineSink sink;
     void *user;
     GString *pending;
-    bool too_long, wraps;
+    bool wraps;
+    bool skips; /* the rest of a line that was too long */
     size_t count;
 };
 
@@ -38,7 +39,7 @@ void farm_lines_free(FarmLines *lines)
     g_free(lines);
 }
 
-static void end_line(FarmLines *lines)
+static void end_line(FarmLines *lines, bool too_long)
 {
     GString *text = lines->pending;
     if (lines->count == 0 && g_str_has_prefix(text->str, BYTE_ORDER_MARK))
@@ -46,9 +47,8 @@ static void end_line(FarmLines *lines)
     if (text->len > 0 && text->str[text->len - 1] == '\r')
         g_string_truncate(text, text->len - 1);
 
-    lines->sink(&(FarmLine){text->str, text->len, lines->too_long, ++lines->count}, lines->user);
+    lines->sink(&(FarmLine){text->str, text->len, too_long, ++lines->count}, lines->user);
     g_string_truncate(text, 0);
-    lines->too_long = false;
 }
 
 static void wrap_line(FarmLines *lines)
@@ -70,17 +70,20 @@ void farm_lines_feed(FarmLines *lines, const char *data, size_t size)
         const char *newline = memchr(data, '\n', size);
         size_t length = newline ? (size_t)(newline - data) : size;
         size_t room = FARM_MAX_LINE_BYTES - lines->pending->len;
-        g_string_append_len(lines->pending, data, MIN(length, room));
+        if (!lines->skips)
+            g_string_append_len(lines->pending, data, MIN(length, room));
         if (length > room && lines->wraps) {
             wrap_line(lines);
             data += room;
             size -= room;
             continue;
         }
-        lines->too_long |= length > room;
+        bool ends = !lines->skips && (newline || length > room);
+        if (ends)
+            end_line(lines, length > room);
+        lines->skips = !newline && (lines->skips || ends);
         if (!newline)
             return;
-        end_line(lines);
         data += length + 1;
         size -= length + 1;
     }
@@ -89,5 +92,5 @@ void farm_lines_feed(FarmLines *lines, const char *data, size_t size)
 void farm_lines_finish(FarmLines *lines)
 {
     if (lines->pending->len > 0)
-        end_line(lines);
+        end_line(lines, false);
 }

@@ -12,7 +12,7 @@ typedef struct {
      * changed in place. */
     char *text;
     size_t size;
-    bool too_long; /* only its first FARM_MAX_LINE_BYTES are here */
+    bool too_long; /* only its first FARM_MAX_LINE_BYTES are here, and it may not have ended yet */
     size_t number; /* from 1 */
 } FarmLine;
 

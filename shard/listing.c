@@ -1,6 +1,7 @@
 #include "shard/listing.h"
 
 #include "base/text.h"
+#include "proto/limits.h"
 #include "shard/keys.h"
 #include "shard/lines.h"
 
@@ -9,6 +10,10 @@
 #include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+enum {
+    MAX_LINES = 10 * 1000 * 1000, /* with the blank and the repeated ones */
+};
 
 /* Half a SHA-256. Remembering these instead of units bounds the memory that a line can cost. */
 typedef struct {
@@ -26,6 +31,7 @@ struct FarmListing {
     void *user;
     FarmLines *lines;
     GHashTable *seen;
+    uint64_t plan_bytes;
     GError *error; /* the first, after which lines are passed over */
 };
 
@@ -150,6 +156,9 @@ static bool read_json(const FarmLine *line, Farm__Unit *unit, GError **error)
     g_autoptr(json_t) object = json_loadb(line->text, line->size, JSON_REJECT_DUPLICATES, &cause);
     if (!object && json_error_code(&cause) == json_error_null_character)
         return farm_fail(error, FARM_ERROR_INPUT, "a string holds a NUL character");
+    if (!object && json_error_code(&cause) == json_error_stack_overflow)
+        return farm_fail(error, FARM_ERROR_INPUT, "its nesting is past the limit of %d levels",
+                         JSON_PARSER_MAX_DEPTH);
     if (!object)
         return farm_fail(error, FARM_ERROR_INPUT,
                          "a line that starts with '{' must be one JSON object: %s", cause.text);
@@ -232,13 +241,17 @@ static bool pass_on_once(FarmListing *listing, const Farm__Unit *unit, size_t li
         return farm_fail(error, FARM_ERROR_INPUT, "the list is past the limit of %d units",
                          FARM_MAX_UNITS);
     g_hash_table_add(listing->seen, g_memdup2(&seen, sizeof seen));
-    return listing->sink(unit, listing->user, error);
+    return farm_limit_plan(&listing->plan_bytes, unit, 1, error) &&
+           listing->sink(unit, listing->user, error);
 }
 
 /* ---- Lines ---- */
 
 static bool read_line(FarmListing *listing, const FarmLine *line, GError **error)
 {
+    if (line->number > MAX_LINES)
+        return farm_fail(error, FARM_ERROR_INPUT, "the list is past the limit of %d lines",
+                         MAX_LINES);
     if (line->too_long)
         return farm_fail(error, FARM_ERROR_INPUT, "the line is past the limit of %d KiB",
                          FARM_MAX_LINE_BYTES / 1024);

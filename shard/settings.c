@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proto/check.h"
+#include "proto/limits.h"
 #include "shard/coverage.h"
 #include "shard/demands.h"
 #include "shard/formats/format.h"
@@ -134,6 +135,8 @@ static bool read_log_limit(FarmDraft *draft, const FarmYaml *node, GError **erro
         g_prefix_error(error, "'%s': ", node->key);
         return farm_yaml_blame(node, error);
     }
+    if (!farm_limit_blob("'log_limit'", *bytes, error))
+        return farm_yaml_blame(node, error);
     return *bytes >= 1024 || farm_yaml_fail(node, error, "'%s' must be at least 1K", node->key);
 }
 

@@ -1,5 +1,6 @@
 #include "shard/units.h"
 
+#include "proto/limits.h"
 #include "shard/demands.h"
 #include "shard/keys.h"
 #include "shard/listing.h"
@@ -104,12 +105,15 @@ bool farm_units_read(const FarmYaml *list, FarmScope *scope, GPtrArray *units, G
         return farm_yaml_fail(list, error, "'units' is past the limit of %d units", FARM_MAX_UNITS);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    uint64_t plan_bytes = 0;
     for (size_t i = 0; i < list->n_items; i++) {
         const FarmYaml *item = list->items[i];
         Farm__Unit *unit = farm_message_new(&farm__unit__descriptor);
         g_ptr_array_add(units, unit);
         if (!read_unit(item, scope, unit, error))
             return false;
+        if (!farm_limit_plan(&plan_bytes, unit, 1, error))
+            return farm_yaml_blame(item, error);
 
         const FarmYaml *earlier = g_hash_table_lookup(by_name, unit->name);
         if (earlier)
@@ -160,7 +164,7 @@ bool farm_unit_rule_read(const FarmYaml *override, const FarmYaml *globs, FarmSc
     if (!globs)
         return true;
 
-    rule->globs = farm_read_globs(globs, error);
+    rule->globs = farm_read_name_globs(globs, error);
     if (!rule->globs)
         return false;
     rule->n_globs = g_strv_length(rule->globs);

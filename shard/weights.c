@@ -12,6 +12,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 enum {
     /* Low enough for the weights of FARM_MAX_UNITS to add up within 63 bits. */
+    MAX_VALUES = 4 * 1000 * 1000,
     MAX_SECONDS = 30 * 24 * 60 * 60,
 };
 
@@ -152,8 +153,25 @@ static bool read_top_level(Reading *reading, json_t *root, GError **error)
     return true;
 }
 
+/* jansson would hold them all before it could be stopped, at up to 300 bytes for `{},`. */
+static size_t count_values(const char *text, size_t size)
+{
+    size_t n_values = 0;
+    bool is_quoted = false;
+    for (size_t i = 0; i < size; i++) {
+        is_quoted ^= text[i] == '"';
+        n_values += !is_quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
+        i += text[i] == '\\';
+    }
+    return n_values;
+}
+
 FarmWeights *farm_weights_parse(const char *file, const char *text, size_t size, GError **error)
 {
+    if (count_values(text, size) > MAX_VALUES) {
+        farm_fail(error, FARM_ERROR_INPUT, "%s is past the limit of %d values", file, MAX_VALUES);
+        return NULL;
+    }
     size_t skipped = size >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     g_autoptr(FarmWeights) weights = farm_weights_new();
     Reading reading = {.text = text + skipped, .size = size - skipped, .weights = weights};

@@ -20,6 +20,10 @@ add_executable(bare_restore peers/bare_restore.c)
 target_link_libraries(bare_restore agent virtualization)
 set_target_properties(bare_restore PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 
+add_executable(oversize peers/oversize.c)
+target_link_libraries(oversize cli)
+set_target_properties(oversize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+
 # Run by heavy/windows.bats, which builds windows/mingw itself.
 file(GLOB windows CONFIGURE_DEPENDS windows/*.c)
 add_executable(windows_guest ${windows})

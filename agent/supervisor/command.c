@@ -222,13 +222,18 @@ static void describe_exit(int status, Farm__Result *result)
     result->detail = farm_signal_text(WTERMSIG(status));
 }
 
+bool farm_command_is_unwanted(const FarmCommand *command)
+{
+    return command && command->is_unwanted && *command->is_unwanted;
+}
+
 static void see_through(Running *running, Farm__Result *result)
 {
     const FarmCommand *command = running->command;
     int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
     bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
     while (!running->exited && farm_now_ms() < deadline_ms + running->frozen_ms &&
-           !farm_slot_is_fenced(running->slot) &&
+           !farm_slot_is_fenced(running->slot) && !farm_command_is_unwanted(command) &&
            !(stoppable && farm_slot_must_stop(running->slot)))
         attend(running, deadline_ms + running->frozen_ms);
     result->duration_us = g_get_monotonic_time() - running->started_us;

@@ -103,5 +103,7 @@ GStrv farm_environment_expand_globs(GStrv env, char *const *globs, size_t n_glob
     g_auto(GStrv) expanded = g_new0(char *, n_globs + 1);
     for (size_t i = 0; i < n_globs; i++)
         expanded[i] = farm_text_expand(globs[i], look_up, &expansion);
-    return check_size(&expansion, error) ? g_steal_pointer(&expanded) : NULL;
+    return check_size(&expansion, error) && farm_glob_check_all(expanded, n_globs, error)
+               ? g_steal_pointer(&expanded)
+               : NULL;
 }

@@ -117,7 +117,9 @@ typedef struct {
     void (*read)(void *reader, const char *data, size_t size);
     void *reader;
     bool read_stdout_only;
+    const bool *is_unwanted; /* if set: the command is stopped once this turns true */
 } FarmCommand;
+bool farm_command_is_unwanted(const FarmCommand *command);
 /* Runs it to its end, and fills in the ending, the code and the duration. Its processes are gone
  * afterwards, except those of a `setup` that exited. */
 bool farm_command_run(FarmSlot *slot, const FarmCommand *command, Farm__Result *result,

@@ -145,10 +145,16 @@ Farm__Result *farm_task_run_step(FarmSlot *slot, Farm__Task__Kind kind)
     return end(&task, kind);
 }
 
+enum {
+    MAX_UNREAD_BYTES = 1024 * 1024,
+};
+
 typedef struct {
     FarmBlobWriter *writer;
     FarmListing *listing;
     GError *failure;
+    size_t unread_bytes; /* since the failure */
+    bool is_endless;
 } Lister;
 
 static bool add_unit(const Farm__Unit *unit, void *writer, GError **error)
@@ -161,6 +167,10 @@ static void read_listing(void *reader, const char *data, size_t size)
     Lister *lister = reader;
     if (!lister->failure)
         farm_listing_write(data, size, lister->listing, &lister->failure);
+    else
+        lister->unread_bytes += size;
+    /* Not at once: a command that is about to fail says more by its own exit code and log. */
+    lister->is_endless = lister->unread_bytes > MAX_UNREAD_BYTES;
 }
 
 static void list_by_command(FarmTask *task, Lister *lister)
@@ -171,8 +181,11 @@ static void list_by_command(FarmTask *task, Lister *lister)
     command.read = read_listing;
     command.reader = lister;
     command.read_stdout_only = true;
+    command.is_unwanted = &lister->is_endless;
     if (farm_command_run(task->slot, &command, task->result, &task->fault) && !lister->failure)
         farm_listing_finish(listing, &lister->failure);
+    if (lister->is_endless && !task->fault)
+        task->fault = g_steal_pointer(&lister->failure);
 }
 
 static GPtrArray *find_in_guest(const FarmVmShard *shard, const Farm__Recipe *recipe,

@@ -27,6 +27,8 @@ static bool must_stop(void *user)
     if (!shard->task)
         return farm_slot_must_stop(shard->slot);
     farm_task_log_flush_if_due(shard->task->log);
+    if (farm_command_is_unwanted(shard->command))
+        return true;
     return farm_slot_must_stop(shard->slot) &&
            shard->task->result->task != shard->slot->opening->teardown_task;
 }
@@ -196,6 +198,7 @@ bool farm_vm_shard_run(FarmVmShard *shard, const FarmCommand *command, Farm__Res
     shard->command = command;
     FarmGuestRemains remains;
     bool ran = farm_guest_run(farm_vm_guest(shard->vm), &in_guest, result, &remains, error);
+    shard->command = NULL;
     farm_masking_finish(&shard->to_log[0]);
     farm_masking_finish(&shard->to_log[1]);
 

@@ -2,6 +2,7 @@
  * Whatever stands between the files, such as a mail, is passed over. */
 #include "artifacts/coverage/patch.h"
 
+#include "artifacts/coverage/long_line.h"
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,7 @@ typedef struct {
     size_t room, number;
     GHashTable *versions; /* by path */
     Section section;
-    bool has_text, has_files;
+    bool has_text, has_files, is_line_too_long;
     bool has_inner_return; /* this line goes on, after a CR, with a file's header */
 } Reader;
 
@@ -61,13 +62,15 @@ static void reader_clear(Reader *reader)
 {
     section_clear(&reader->section);
     g_hash_table_unref(reader->versions);
-    free(reader->line);
+    g_free(reader->line);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
 
 static bool next_line(Reader *reader)
 {
-    if (getline(&reader->line, &reader->room, reader->stream) < 0)
+    gssize size = farm_long_line_read(reader->stream, &reader->line, &reader->room);
+    reader->is_line_too_long = size == FARM_LINE_TOO_LONG;
+    if (size < 0)
         return false;
     char *end = reader->line + strcspn(reader->line, "\r\n");
     reader->has_inner_return = strstr(end, "\r--- ") || strstr(end, "\r+++ ");
@@ -241,7 +244,9 @@ static bool read_hunk(Reader *reader, GError **error)
 
     while (old.count > 0 || new.count > 0) {
         if (!next_line(reader))
-            return farm_fail(error, FARM_ERROR_INPUT, "the hunk at line %zu is cut short", start);
+            return reader->is_line_too_long ? farm_long_line_fail(reader->number + 1, error)
+                                            : farm_fail(error, FARM_ERROR_INPUT,
+                                                        "the hunk at line %zu is cut short", start);
         /* Editors and mailers take the space off an empty line of context. */
         char kind = *reader->line ? *reader->line : ' ';
         bool is_old = kind == ' ' || kind == '-', is_new = kind == ' ' || kind == '+';
@@ -325,6 +330,8 @@ static bool check_form(const Reader *reader, GError **error)
 static bool check_end(const Reader *reader, GError **error)
 {
     const Section *section = &reader->section;
+    if (reader->is_line_too_long)
+        return farm_long_line_fail(reader->number + 1, error);
     if (ferror(reader->stream))
         return farm_fail_errno(error, "cannot read it");
     if (!section->result && section->old_name && (section->new_name || section->is_git))

@@ -6,6 +6,11 @@
 #include <libxml/parser.h>
 #include <string.h>
 
+enum {
+    MAX_DEPTH = 1000,
+    MAX_SOURCE_KIB = 64,
+};
+
 typedef struct {
     char *name;
     uint32_t line;
@@ -19,6 +24,7 @@ typedef struct {
     xmlParserCtxt *parser;
     GError *error;
     bool is_closed;
+    size_t depth;
     GPtrArray *sources;
     GString *source; /* while one is open, as are the next three */
     char *filename, *class_name;
@@ -162,6 +168,9 @@ static void on_start(void *state, const xmlChar *local_name, const xmlChar *pref
     Reader *reader = state;
     const char *name = (const char *)local_name;
     Attributes attributes = {(const Attribute *)fields, n_attributes};
+    if (++reader->depth > MAX_DEPTH)
+        farm_fail(farm_first_error(&reader->error), FARM_ERROR_INPUT,
+                  "its nesting is past the limit of %d levels", MAX_DEPTH);
     if (reader->error)
         return;
     if (reader->filename && g_str_equal(name, "line")) {
@@ -186,6 +195,7 @@ static void on_end(void *state, const xmlChar *local_name, const xmlChar *prefix
     Method *method = &reader->method;
     if (reader->error)
         return;
+    reader->depth--;
     reader->is_closed = g_str_equal(name, "coverage");
     if (method->name && g_str_equal(name, "method")) {
         farm_sheet_add_function(reader->sheet, method->name, method->line, 0, method->hits);
@@ -203,8 +213,10 @@ static void on_end(void *state, const xmlChar *local_name, const xmlChar *prefix
 static void on_text(void *state, const xmlChar *text, int size)
 {
     Reader *reader = state;
-    if (reader->source)
-        g_string_append_len(reader->source, (const char *)text, size);
+    if (reader->source && g_string_append_len(reader->source, (const char *)text, size)->len >
+                              (size_t)MAX_SOURCE_KIB << 10)
+        farm_fail(farm_first_error(&reader->error), FARM_ERROR_INPUT,
+                  "a <source> is past the limit of %d KiB", MAX_SOURCE_KIB);
 }
 
 static void on_entity(void *state, const xmlChar *name G_GNUC_UNUSED, int type G_GNUC_UNUSED,
@@ -220,6 +232,8 @@ static void on_error(void *state, const xmlError *error)
 {
     if (error->level != XML_ERR_FATAL && error->code != XML_WAR_UNDECLARED_ENTITY)
         return;
+    if (error->code == XML_ERR_INTERNAL_ERROR && g_strcmp0(error->str1, "Huge input lookup") == 0)
+        refuse(state, "a tag is past the limit of 10 MB");
     g_autofree char *reason = g_strdup(error->message ? error->message : "");
     refuse(state, g_strchomp(g_strdelimit(reason, "\n", ' ')));
 }

@@ -8,6 +8,11 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
+enum {
+    MAX_DEPTH = 1000,
+    MAX_VALUE_KIB = 256, /* yajl holds a value whole, and scans it anew with each block */
+};
+
 /* What a value is. Each up to ARM lies inside the one before it. */
 typedef enum {
     RESULT_SET,
@@ -34,7 +39,8 @@ typedef struct {
     GString *keys[ARM + 1];
     bool is_in_lines, command_has_files;
     uint32_t line;
-    GArray *arms; /* of the open condition */
+    size_t pending_bytes; /* read since the block in which a value last ended */
+    GArray *arms;         /* of the open condition */
 } Reader;
 
 static void arm_clear(void *arm)
@@ -67,6 +73,7 @@ static bool end_condition(Reader *reader)
 static int on_key(void *state, const unsigned char *text, size_t size)
 {
     Reader *reader = state;
+    reader->pending_bytes = 0;
     if (reader->other_depth > 0)
         return true;
     Role role = reader->next = reader->depth;
@@ -88,7 +95,7 @@ static int on_object_start(void *state)
 {
     Reader *reader = state;
     if (reader->next >= ARM)
-        return reader->next == OTHER && ++reader->other_depth;
+        return reader->next == OTHER && ++reader->other_depth <= MAX_DEPTH;
     reader->command_has_files |= reader->next == FILES;
     reader->depth++;
     return true;
@@ -111,7 +118,7 @@ static int on_array_start(void *state)
 {
     Reader *reader = state;
     if (reader->next == OTHER)
-        return ++reader->other_depth > 0;
+        return ++reader->other_depth <= MAX_DEPTH;
     if (reader->is_in_lines || (reader->next != ENTRY && reader->next != LINES))
         return false;
     reader->next = LINES;
@@ -134,6 +141,7 @@ static int on_array_end(void *state)
 static int on_number(void *state, const char *text, size_t size)
 {
     Reader *reader = state;
+    reader->pending_bytes = 0;
     if (!reader->is_in_lines && reader->next != ARM)
         return reader->next == OTHER;
     char word[G_ASCII_DTOSTR_BUF_SIZE] = "";
@@ -151,30 +159,43 @@ static int on_number(void *state, const char *text, size_t size)
 static int on_null(void *state)
 {
     Reader *reader = state;
+    reader->pending_bytes = 0;
     reader->line++;
     return reader->is_in_lines || reader->next == OTHER || reader->next == BRANCHES;
 }
 
-static int on_boolean(void *reader, int value G_GNUC_UNUSED)
+static int on_boolean(void *state, int value G_GNUC_UNUSED)
 {
-    return ((Reader *)reader)->next == OTHER;
+    Reader *reader = state;
+    reader->pending_bytes = 0;
+    return reader->next == OTHER;
 }
 
 static int on_string(void *reader, const unsigned char *text G_GNUC_UNUSED,
                      size_t size G_GNUC_UNUSED)
 {
-    return ((Reader *)reader)->next == OTHER;
+    return on_boolean(reader, false);
 }
 
-static bool parse(yajl_handle parser, const Reader *reader, FarmScanner *scanner, GError **error)
+static bool parse(yajl_handle parser, Reader *reader, FarmScanner *scanner, GError **error)
 {
     unsigned char block[BUFSIZ];
     for (size_t size, done = 0; (size = fread(block, 1, sizeof block, scanner->file)) > 0;
-         done += size)
-        if (yajl_parse(parser, block, size) != yajl_status_ok)
+         done += size) {
+        reader->pending_bytes += size;
+        bool is_sound = yajl_parse(parser, block, size) == yajl_status_ok;
+        if (reader->other_depth > MAX_DEPTH)
+            return farm_fail(error, FARM_ERROR_INPUT, "its nesting is past the limit of %d levels",
+                             MAX_DEPTH);
+        if (reader->pending_bytes > (size_t)MAX_VALUE_KIB << 10)
+            return farm_fail(error, FARM_ERROR_INPUT,
+                             "a value near byte %zu is past the limit of %d KiB", done,
+                             MAX_VALUE_KIB);
+        if (!is_sound)
             return farm_fail(error, FARM_ERROR_CORRUPT,
                              "it is malformed near byte %zu: expected a result set of SimpleCov",
                              done + yajl_get_bytes_consumed(parser));
+    }
     return (reader->depth == 0 && farm_scanner_is_done(scanner) &&
             yajl_complete_parse(parser) == yajl_status_ok) ||
            farm_scanner_fail(scanner, "}", error);

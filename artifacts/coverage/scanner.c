@@ -1,5 +1,6 @@
 #include "artifacts/coverage/scanner.h"
 
+#include "artifacts/coverage/long_line.h"
 #include "base/files.h"
 
 #include <fcntl.h>
@@ -36,13 +37,14 @@ void farm_scanner_free(FarmScanner *scanner)
     if (!scanner)
         return;
     fclose(scanner->file);
-    free(scanner->line);
+    g_free(scanner->line);
     g_free(scanner);
 }
 
 bool farm_scanner_next_line(FarmScanner *scanner)
 {
-    ssize_t size = getline(&scanner->line, &scanner->line_room, scanner->file);
+    gssize size = farm_long_line_read(scanner->file, &scanner->line, &scanner->line_room);
+    scanner->line_is_too_long = size == FARM_LINE_TOO_LONG;
     if (size < 0)
         return false;
     while (size > 0 && g_ascii_isspace(scanner->line[size - 1]))
@@ -61,6 +63,8 @@ bool farm_scanner_fail(FarmScanner *scanner, const char *expected, GError **erro
 {
     if (ferror(scanner->file))
         return farm_fail_errno(error, "it cannot be read");
+    if (scanner->line_is_too_long)
+        return farm_long_line_fail(scanner->line_number + 1, error);
     if (scanner->line_number == 1 && strchr(scanner->line, '\r'))
         return farm_fail(error, FARM_ERROR_CORRUPT, "its lines end in CR alone; save it with LF");
     if (feof(scanner->file))

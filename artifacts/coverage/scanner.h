@@ -10,7 +10,7 @@ typedef struct {
     size_t line_number;
     char *line; /* the last one read, without white space at its end */
     size_t line_room;
-    bool line_has_nul;
+    bool line_has_nul, line_is_too_long;
 } FarmScanner;
 
 /* Starts after a UTF-8 byte order mark. Refuses all but regular files, so that it cannot hang. */
@@ -18,7 +18,7 @@ FarmScanner *farm_scanner_open(const char *path, GError **error);
 void farm_scanner_free(FarmScanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FarmScanner, farm_scanner_free)
 
-/* False at the end, and at a line with a NUL. */
+/* False at the end, and at a line that is too long or has a NUL. */
 bool farm_scanner_next_line(FarmScanner *scanner);
 /* Whether all was read, without trouble. */
 bool farm_scanner_is_done(const FarmScanner *scanner);

@@ -322,6 +322,9 @@ static void on_error(void *state, const xmlError *error)
     if (error->code == XML_ERR_DOCUMENT_END && (reader->depth > 0 || !reader->has_root))
         farm_reading_incomplete(&reader->reading, "the XML is %s",
                                 reader->has_root ? "cut short" : "empty or cut short");
+    if (error->code == XML_ERR_INTERNAL_ERROR && g_strcmp0(error->str1, "Huge input lookup") == 0)
+        farm_reading_incomplete(&reader->reading, "a tag at line %d is past the limit of 10 MB",
+                                error->line);
     farm_reading_incomplete(&reader->reading, "malformed XML at line %d: %s", error->line,
                             error->message);
 }

@@ -1,6 +1,8 @@
 /* What the end of a task means for its cell and its shard. */
 #include "shard/scheduler/state.h"
 
+#include "proto/limits.h"
+
 #include "shard/verdict.h"
 
 /* Shards that were lost side by side count as one loss. */
@@ -200,18 +202,33 @@ void farm_sched_take_result(FarmScheduler *scheduler, Host *host, const Farm__Re
     acknowledge(scheduler, host, result->task);
 }
 
+static bool check_room(const Cell *cell, const GPtrArray *units, GError **error)
+{
+    const Farm__Run *run = cell->run->record;
+    uint64_t n_units = run->n_units, bytes = cell->run->unit_bytes;
+    for (guint i = 0; i < units->len; i++) {
+        uint64_t n_copies =
+            farm_count_copies(run->submission, cell->recipe, (Farm__Unit **)&units->pdata[i], 1);
+        n_units += n_copies;
+        if (n_units > FARM_MAX_UNITS)
+            return farm_fail(error, FARM_ERROR_INPUT,
+                             "the run would have more than 2,000,000 units");
+        G_STATIC_ASSERT(FARM_MAX_UNITS == 2000000);
+        if (!farm_limit_plan(&bytes, units->pdata[i], n_copies, error))
+            return false;
+    }
+    return true;
+}
+
 void farm_scheduler_take_listing(FarmScheduler *scheduler, const Farm__Result *result,
                                  GPtrArray *units, const char *failure)
 {
     Task *task = g_hash_table_lookup(scheduler->tasks_by_id, &result->task);
     if (!task)
         return;
-    const Farm__Run *run = task->shard->cell->run->record;
-    if (units && run->n_units + farm_count_copies(run->submission, task->shard->cell->recipe,
-                                                  (Farm__Unit **)units->pdata, units->len) >
-                     FARM_MAX_UNITS)
-        failure = "the run would have more than 2,000,000 units";
-    G_STATIC_ASSERT(FARM_MAX_UNITS == 2000000);
+    g_autoptr(GError) excess = NULL;
+    if (units && !check_room(task->shard->cell, units, &excess))
+        failure = excess->message;
 
     Farm__Result judged = *result;
     if (failure) {

@@ -32,6 +32,7 @@ typedef struct {
     GPtrArray *cells;
     GQueue shards;
     uint32_t n_unlisted_cells;
+    uint64_t unit_bytes; /* for the limit on what listings may add */
     bool changed, stop_due;
     bool measures_coverage;
     bool awaits_min; /* a cell waits only for the coverage of another to be judged */

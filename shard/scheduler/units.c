@@ -1,6 +1,8 @@
 /* A unit's moves from place to place, and its verdict. */
 #include "shard/scheduler/state.h"
 
+#include "proto/limits.h"
+
 enum {
     LONGEST_PAUSE_MS = 30 * 1000,
 };
@@ -13,6 +15,7 @@ Unit *farm_sched_unit_new(Cell *cell, Farm__UnitState *owned_record)
         cell->first_unit = owned_record->index;
     g_ptr_array_set_size(cell->units, owned_record->index - cell->first_unit);
     g_ptr_array_add(cell->units, unit);
+    cell->run->unit_bytes += farm_message_memory(owned_record->unit);
     cell->n_open += !owned_record->verdict;
     if (owned_record->suspected_in && !owned_record->verdict)
         farm_sched_suspect(unit);

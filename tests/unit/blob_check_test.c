@@ -38,7 +38,7 @@ static Upload upload_of_unnamed_blob(const char *folder)
     assert_true(farm_packer_write(plain->str, plain->len, packer, NULL));
     upload.blob = farm_packer_finish(packer, NULL);
     assert_true(upload.blob->is_unnamed);
-    upload.check = farm_blob_check_new(upload.path);
+    upload.check = farm_blob_check_new(upload.path, UINT64_MAX);
     return upload;
 }
 

@@ -50,7 +50,7 @@ static const struct row {
      SUBMISSION(.id = UUID, .folder = "shop", LIST(char, only, long_text))},
 
     {"a recipe", NULL, RECIPE(.retries = FARM_MAX_RETRIES)},
-    {"one with too many retries", "a proper recipe", RECIPE(.retries = FARM_MAX_RETRIES + 1)},
+    {"one with too many retries", "limit of 100 retries", RECIPE(.retries = FARM_MAX_RETRIES + 1)},
     {"one with no shell", "a proper recipe", MESSAGE(Recipe, recipe, .run = "true")},
     {"one too large", "a job is over the limit", RECIPE(.run = long_text)},
     {"a result too large", "a result is over", MESSAGE(Result, result, .detail = long_text)},

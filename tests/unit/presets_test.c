@@ -67,7 +67,8 @@ static Layered layer(const char *keys)
                        farm_catalogue_read(NULL, NULL), NULL};
     FarmYaml *entry = (FarmYaml *)farm_yaml_root(layered.own);
     entry->key = "j";
-    layered.job = farm_job_read(entry, farm_yaml_root(layered.preset), layered.images, &error);
+    layered.job = farm_job_read(entry, farm_yaml_root(layered.preset), layered.images,
+                                &(FarmJobTotals){0}, &error);
     assert_no_error(error);
     return layered;
 }
