@@ -64,6 +64,7 @@ void rig_close(Rig *rig)
     farm_blobs_free(daemon->blobs);
     farm_outbox_free(daemon->outbox);
     g_hash_table_unref(daemon->keys);
+    farm_grants_free(daemon->grants);
     farm_message_free(daemon->admin_key);
     g_ptr_array_unref(rig->orders);
     g_free(rig->home);
