@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define DIGEST "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+#define EMPTY_ZSTD "\\50\\265\\57\\375\\40\\0\\1\\0\\0"
 #define KEY "Yne@$w-vo<fVvi]a<NY6T1ed:M$fCG*[IaLV{hID"
 #define UUID "0b7f1d52-5c0e-4c36-9f0b-3f6d1f6f2a11"
 #define BLOB MESSAGE(Blob, blob, .digest = DIGEST)
@@ -178,6 +179,24 @@ static void test_a_waiting_follower_gets_no_news_once_revoked(void **state G_GNU
     assert_error(error, FARM_ERROR_REFUSED, "was revoked");
 }
 
+/* A pipe in the blob's place stands in for a slow disk. */
+static void test_a_transfer_under_way_gets_no_answer_once_revoked(void **state G_GNUC_UNUSED)
+{
+    live_run(farm, "mkdir -p ../home/blobs/e3; mkfifo ../home/blobs/e3/" DIGEST, "");
+    g_autoptr(FarmClient) reader = live_key(farm, FARM__ROLE__READ, "reader");
+    g_autoptr(FarmLink) link = live_link(reader);
+    live_send(link, &FARM_REQUEST(STAT, stat,
+                                  MESSAGE(StatRequest, stat_request, .digests = (char *[]){DIGEST},
+                                          .n_digests = 1)));
+    assert_null(live_ask(link, &FARM_REQUEST(PING, ping, EMPTY)));
+
+    live_revoke(farm, reader);
+    live_run(farm, "printf '" EMPTY_ZSTD "' > ../home/blobs/e3/" DIGEST, "");
+    g_autoptr(GError) error = NULL;
+    assert_null(live_receive(link, &error));
+    assert_error(error, FARM_ERROR_REFUSED, "was revoked");
+}
+
 static void test_a_key_can_revoke_itself(void **state G_GNUC_UNUSED)
 {
     g_autoptr(FarmClient) admin = live_key(farm, FARM__ROLE__ADMIN, "leaver");
@@ -218,6 +237,7 @@ int main(void)
         cmocka_unit_test(test_unknown_expired_and_revoked_keys_fail_the_handshake),
         cmocka_unit_test(test_a_token_expires_on_its_open_connection),
         cmocka_unit_test(test_a_waiting_follower_gets_no_news_once_revoked),
+        cmocka_unit_test(test_a_transfer_under_way_gets_no_answer_once_revoked),
         cmocka_unit_test(test_a_key_can_revoke_itself),
         cmocka_unit_test(test_only_a_token_is_traded),
     };
