@@ -260,3 +260,64 @@ EOF
     start wait farm wait last
     logged wait 1000000
 }
+
+# states ROW FILE CONSTANT [SCALE]: the page's row has the constant's value, times the scale.
+states() {
+    local code page
+    code=$(grep -m1 -oP "\b$3 = \K[^,;]+" "$REPO/$2")
+    page=$(grep -m1 -F "| $1" "$REPO/docs/limits.md" | cut -d'|' -f3 |
+        sed 's/,//g; s/KiB/<<10/; s/MiB/<<20/; s/GiB/<<30/; s/TiB/<<40/; s/[a-z]//g')
+    assert_equal "$1: $((page))" "$1: $(((${code//GIB/(1 << 30)}) * ${4:-1}))"
+}
+
+@test "docs/limits.md has the figures of the code" {
+    states "The file, or" cli/project.c MAX_FILE_BYTES
+    states "YAML values" base/yaml.h FARM_YAML_MAX_VALUES
+    states "Nesting of YAML" base/yaml.h FARM_YAML_MAX_DEPTH
+    states "What YAML aliases" base/yaml.h FARM_YAML_MAX_ALIASED_BYTES
+    states Jobs shard/jobfile.c MAX_JOBS
+    states "Cells of a matrix" proto/messages.h FARM_MAX_CELLS
+    states "Cells of all jobs" shard/job.c MAX_FILE_CELLS
+    states "Names in" shard/job.c MAX_FILE_AFTER
+    states "The name of" proto/messages.h FARM_MAX_NAME_BYTES
+    states "A unit with" proto/messages.h FARM_MAX_UNIT_BYTES
+    states "A cell's commands" proto/messages.h FARM_MAX_RECIPE_BYTES
+    states "What the variables" proto/messages.h FARM_MAX_RECIPE_BYTES
+    states "A glob" base/glob.h FARM_MAX_GLOB_BYTES
+    states Alternatives base/glob.h FARM_MAX_GLOB_ALTERNATIVES
+    states '`retries`' proto/messages.h FARM_MAX_RETRIES
+    states '`batch`' proto/messages.h FARM_MAX_BATCH
+    states '`slots`' proto/messages.h FARM_MAX_SLOTS
+    states "Values in a weights" shard/weights.c MAX_VALUES
+    states "Cells of a run" proto/messages.h FARM_MAX_CELLS
+    states "Units of a run" proto/messages.h FARM_MAX_UNITS
+    states "Cells, units" proto/limits.c MAX_PLAN_GIB $((1 << 30))
+    states '`--repeat`' proto/messages.h FARM_MAX_REPEAT
+    states "The text of" proto/messages.h FARM_MAX_SUBMISSION_BYTES
+    states "A line from" shard/lines.h FARM_MAX_LINE_BYTES
+    states "Lines from" shard/listing.c MAX_LINES
+    states "What a host's" agent/supervisor/environment.c MAX_EXPANDED_MIB $((1 << 20))
+    states "Nesting in JUnit" shard/formats/junit.c MAX_DEPTH
+    states 'A `shani-steps`' shard/formats/shani_steps.c MAX_REPORT_BYTES
+    states "Steps of" shard/formats/reading.h FARM_MAX_HELD_CASES
+    states "A list of files" agent/guest/qga.c LARGEST_TEXT_BYTES
+    states "A file of a snapshot" artifacts/tally.c 'snapshot", .max_file_bytes'
+    states "One artifact" artifacts/tally.c 'artifacts", .max_file_bytes'
+    states "Files, folders" artifacts/tally.c MAX_ENTRIES
+    states "A path" artifacts/tally.c MAX_PATH_BYTES
+    states "All of their paths" artifacts/tally.c MAX_NAME_BYTES
+    states "A file of an image" proto/limits.c MAX_BLOB_TIB $((1 << 40))
+    states "A line of lcov" artifacts/coverage/long_line.h FARM_MAX_LONG_LINE_MIB $((1 << 20))
+    states "Nesting in Cobertura" artifacts/coverage/read_cobertura.c MAX_DEPTH
+    states "Nesting in a SimpleCov" artifacts/coverage/read_simplecov.c MAX_DEPTH
+    states "A key or value" artifacts/coverage/read_simplecov.c MAX_VALUE_KIB 1024
+    states 'A `<source>`' artifacts/coverage/read_cobertura.c MAX_SOURCE_KIB 1024
+    states "A message" proto/messages.h FARM_MAX_MESSAGE_BYTES
+    states "A host's name" proto/check.c MAX_HOST_NAME_BYTES
+    states "A host's labels" proto/check.c MAX_HOST_BYTES
+    states "A host's config" agent/config.c MAX_CONFIG_BYTES
+    states "A secret" agent/config.c MAX_SECRET_BYTES
+    states "The secrets of" agent/channel.h FARM_MAX_PROVISIONS_BYTES
+    states "What a label's" agent/inquiry.c MAX_OUTPUT_BYTES
+    states "The input of" cli/balance.c MAX_INPUT_MIB $((1 << 20))
+}

@@ -183,6 +183,23 @@ EOF
     assert_verdicts "a=pass b=fail"
 }
 
+@test "a guest's symlinks lead to nothing of the host's, and its endless list is stopped" {
+    own tiny
+    echo canary >"$SCRATCH/secret"
+    job_file <<EOF
+jobs:
+  links:
+    image: tiny
+    artifacts: door
+    run: ln -s "$SCRATCH" door; ln -s "$SCRATCH/secret" "\$FARM_OUT/a.log"
+  use: {after: links, run: 'cd "\$FARM_IN/links"; cat a.log; echo; cat door'}
+  endless: {image: tiny, list: 'tr "\\0" x < /dev/zero', run: x}
+EOF
+    exits 2 farm run -j 1 --json
+    assert_contains "$(reason_of endless)" "the line is past the limit of 64 KiB"
+    assert_equal "$(log_of use)" "$SCRATCH/secret"$'\n'"$SCRATCH"
+}
+
 @test "commands are the user's, and the host's variables stay behind" {
     own as-tester --user tester
     job_file <<<'jobs: {t: {image: as-tester, run: "id -un; id -Gn; echo $HOME ${GATES-none}; echo ok >/dev/stderr; touch new \"$FARM_OUT/x\""}}'
