@@ -263,8 +263,8 @@ static void test_a_host_cannot_spoil_anothers_log(void **state)
     Farm__Result of_b = live_pass(b->task), of_a = live_pass(a->task);
     of_b.log = unnamed;
     of_a.log = usual;
-    live_host_report(b, &of_b);
     live_host_report(a, &of_a);
+    live_host_report(b, &of_b);
     live_run(*state, "farm logs 1 t", "ok\n");
 }
 

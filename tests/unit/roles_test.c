@@ -127,11 +127,12 @@ static void test_unknown_expired_and_revoked_keys_fail_the_handshake(void **stat
     g_autoptr(FarmCredentials) unknown =
         farm_credentials_copy(farm_client_credentials(farm->admin));
     farm_key_pair_generate(&unknown->pair);
+    g_autoptr(FarmClient) gone = live_key(farm, FARM__ROLE__ADMIN, "gone");
+    live_revoke(farm, gone);
+    /* Last, since making a token removes those that have expired. */
     g_autoptr(FarmClient) expired = live_token(farm, FARM__ROLE__ADMIN, 1);
     for (int64_t made_ms = farm_wall_ms(); farm_wall_ms() <= made_ms + 1;)
         g_usleep(1000);
-    g_autoptr(FarmClient) gone = live_key(farm, FARM__ROLE__ADMIN, "gone");
-    live_revoke(farm, gone);
 
     const FarmCredentials *all[] = {unknown, farm_client_credentials(expired),
                                     farm_client_credentials(gone)};
