@@ -2,6 +2,7 @@
 
 #include "proto/check.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,7 +18,7 @@ enum {
 struct FarmSpool {
     char *home;
     char *folder;
-    char *journal_path;
+    char *version_path, *journal_path;
     int journal;
     bool torn; /* a write failed, and may have left half a record */
     size_t journal_bytes, rewrite_at_bytes;
@@ -65,8 +66,18 @@ static bool append(FarmSpool *spool, const Farm__Result *result, GError **error)
                              &(FarmFile){spool->journal, spool->journal_path}, error);
 }
 
+static bool write_version(const FarmSpool *spool, GError **error)
+{
+    return g_file_test(spool->version_path, G_FILE_TEST_EXISTS) ||
+           (farm_make_folder(spool->folder, error) &&
+            farm_write_durably(spool->version_path, SPOOL_VERSION "\n", error));
+}
+
+/* If this fails, the journal is as it was. */
 static bool rewrite_journal(FarmSpool *spool, GError **error)
 {
+    if (!write_version(spool, error))
+        return false;
     g_autofree char *draft = g_strconcat(spool->journal_path, ".new", NULL);
     farm_close(&spool->journal);
     spool->journal = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -84,18 +95,22 @@ static bool rewrite_journal(FarmSpool *spool, GError **error)
 
 static bool check_version(const FarmSpool *spool, GError **error)
 {
-    g_autofree char *path = g_build_filename(spool->folder, "version", NULL);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return farm_make_folder(spool->folder, error) &&
-               farm_write_durably(path, SPOOL_VERSION "\n", error);
+    if (!g_file_test(spool->version_path, G_FILE_TEST_EXISTS))
+        return true;
 
     g_autofree char *version = NULL;
-    if (!g_file_get_contents(path, &version, NULL, error))
+    if (!g_file_get_contents(spool->version_path, &version, NULL, error))
         return false;
     return g_str_equal(g_strstrip(version), SPOOL_VERSION) ||
            farm_fail(error, FARM_ERROR_VERSION,
                      "%s: a later version of desk-agent wrote it; upgrade desk-agent",
                      spool->folder);
+}
+
+static bool check_access(const FarmSpool *spool, GError **error)
+{
+    return access(spool->folder, R_OK | W_OK | X_OK) == 0 || errno == ENOENT ||
+           farm_fail_errno(error, "cannot write in %s", spool->folder);
 }
 
 static void remove_unfinished_tasks(FarmSpool *spool)
@@ -117,6 +132,7 @@ FarmSpool *farm_spool_open(const char *home,
     spool->home = g_strdup(home);
     spool->folder = g_build_filename(home, "spool", NULL);
     spool->journal_path = g_build_filename(spool->folder, "journal", NULL);
+    spool->version_path = g_build_filename(spool->folder, "version", NULL);
     spool->journal = -1;
     spool->results = g_tree_new_full(compare_tasks, NULL, NULL, farm_message_free);
 
@@ -124,13 +140,14 @@ FarmSpool *farm_spool_open(const char *home,
     g_autoptr(FarmRecordReader) reader =
         farm_record_reader_new(&farm__result__descriptor, remember, spool);
     farm_read_path(spool->journal_path, farm_record_reader_write, reader, NULL);
-    if (!check_version(spool, error) || !rewrite_journal(spool, error)) {
-        farm_close(&spool->journal);
+    if (!check_version(spool, error) || !check_access(spool, error)) {
         farm_spool_close(spool);
         return NULL;
     }
 
     remove_unfinished_tasks(spool);
+    /* A full disk must not keep the agent from saying so, or from delivering what it has. */
+    spool->torn = !rewrite_journal(spool, NULL);
     for (GTreeNode *node = g_tree_node_first(spool->results); node; node = g_tree_node_next(node))
         restore(g_tree_node_value(node), user);
     return spool;
@@ -144,6 +161,7 @@ void farm_spool_close(FarmSpool *spool)
         unlink(spool->journal_path);
     farm_close(&spool->journal);
     g_tree_unref(spool->results);
+    g_free(spool->version_path);
     g_free(spool->journal_path);
     g_free(spool->folder);
     g_free(spool->home);

@@ -13,7 +13,7 @@
 typedef struct FarmSpool FarmSpool;
 
 /* Passes on each result that is there, and removes what belongs to none. A spool from a later
- * version is refused untouched. */
+ * version is refused untouched. One on a full disk opens. */
 FarmSpool *farm_spool_open(const char *home,
                            void (*restore)(const Farm__Result *result, void *user), void *user,
                            GError **error);

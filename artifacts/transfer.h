@@ -30,8 +30,8 @@ bool farm_transfer_put(FarmClient *client, FarmUpload *upload, GError **error);
 /* The same for blobs in a store. Those that are in place are passed over. */
 bool farm_transfer_put_stored(FarmClient *client, const FarmBlobs *from, Farm__Blob *const *blobs,
                               size_t n_blobs, uint64_t owner, GError **error);
-/* Sends the part of a growing log that lies beyond `*offset`, and moves that on. It does not retry:
- * the log is sent whole when the task ends. */
+/* Sends the part of a growing log that lies beyond `*offset`, and moves that on as far as it has
+ * arrived, even if it fails. It does not retry: the log is sent whole when the task ends. */
 bool farm_transfer_put_live(FarmClient *client, uint64_t task, const char *path, uint64_t *offset,
                             GError **error);
 

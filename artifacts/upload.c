@@ -14,7 +14,9 @@ typedef struct {
     Farm__PutRequest put; /* the next one */
     GByteArray *pending;
     uint64_t to_skip; /* bytes that the coordinator has from an earlier try */
-    size_t in_flight;
+    size_t n_sent, in_flight;
+    uint64_t ends[CREDIT]; /* of the chunks in flight */
+    uint64_t confirmed_offset;
     uint64_t sent_bytes;
 } Sender;
 
@@ -41,6 +43,7 @@ static bool await_credit(Sender *sender, size_t max_in_flight, GError **error)
             farm_client_receive(sender->client, FARM__REPLY__BODY_DONE, error);
         if (!reply)
             return false;
+        sender->confirmed_offset = sender->ends[(sender->n_sent - sender->in_flight) % CREDIT];
     }
     return true;
 }
@@ -54,6 +57,7 @@ static bool send_pending(Sender *sender, bool last, GError **error)
         return false;
     sender->in_flight++;
     sender->put.offset += sender->pending->len;
+    sender->ends[sender->n_sent++ % CREDIT] = sender->put.offset;
     sender->sent_bytes += sender->pending->len;
     g_byte_array_set_size(sender->pending, 0);
     return true;
@@ -176,11 +180,10 @@ bool farm_transfer_put_live(FarmClient *client, uint64_t task, const char *path,
         return farm_fail_errno(error, "cannot read %s", path);
 
     g_auto(Sender) sender = sender_for(client, 0, task);
-    sender.put.offset = *offset;
-    if (!farm_file_read(&(FarmFile){fd, path}, take_packed, &sender, error) ||
-        (sender.pending->len > 0 && !send_pending(&sender, false, error)) ||
-        !await_credit(&sender, 0, error))
-        return false;
-    *offset = sender.put.offset;
-    return true;
+    sender.put.offset = sender.confirmed_offset = *offset;
+    bool ok = farm_file_read(&(FarmFile){fd, path}, take_packed, &sender, error) &&
+              (sender.pending->len == 0 || send_pending(&sender, false, error)) &&
+              await_credit(&sender, 0, error);
+    *offset = sender.confirmed_offset;
+    return ok;
 }

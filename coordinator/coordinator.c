@@ -132,6 +132,7 @@ static void daemon_clear(FarmDaemon *daemon)
     farm_scheduler_free(daemon->scheduler);
     farm_store_close(daemon->store);
     farm_blobs_free(daemon->blobs);
+    farm_room_free(daemon->room);
     g_queue_clear_full(&daemon->followers, g_free);
     farm_outbox_free(daemon->outbox);
     g_hash_table_unref(daemon->keys);

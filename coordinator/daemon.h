@@ -8,6 +8,7 @@
 #include "coordinator/coordinator.h"
 #include "coordinator/grants.h"
 #include "coordinator/outbox.h"
+#include "coordinator/room.h"
 #include "proto/server.h"
 #include "shard/scheduler.h"
 
@@ -25,7 +26,7 @@ typedef struct {
     FarmOutbox *outbox;
     GQueue followers;
     char *last_store_failure;
-    int64_t store_failed_at_ms;
+    int64_t store_failed_at_ms, failure_logged_at_ms;
 
     Farm__Key *admin_key;
     GHashTable *keys; /* Farm__Key by public key: a copy of the table */
@@ -33,6 +34,7 @@ typedef struct {
 
     FarmBlobs *blobs;
     FarmWorkers *lane; /* reads and appends, in order */
+    FarmRoom *room;    /* the lane's */
     FarmWorkers *pool; /* checking and flushing */
     GQueue checks;     /* of large uploads, the least recently grown first */
     GQueue merges;     /* of the open runs that measure coverage */
@@ -63,6 +65,8 @@ void farm_daemon_reply_error(FarmDaemon *daemon, const FarmCaller *caller, const
 bool farm_daemon_load(FarmDaemon *daemon, GError **error);
 void farm_daemon_begin_turn(FarmDaemon *daemon);
 void farm_daemon_end_turn(FarmDaemon *daemon);
+/* Tells the log, and those who follow runs. */
+void farm_daemon_note_store_failure(FarmDaemon *daemon, const char *what, const GError *failure);
 FarmOutbox *farm_daemon_outbox_new(FarmDaemon *daemon);
 
 /* requests.c */

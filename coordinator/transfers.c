@@ -44,6 +44,7 @@ bool farm_daemon_prepare_transfers(FarmDaemon *daemon, GError **error)
     g_autofree char *live = g_build_filename(daemon->options->home, "live", NULL);
     g_autofree char *uploads = g_build_filename(daemon->options->home, "uploads", NULL);
     daemon->blobs = farm_blobs_new(blobs, FARM_BLOBS_DURABLE);
+    daemon->room = farm_room_new(daemon->options->home);
     return farm_make_folder(blobs, error) && farm_make_folder(live, error) &&
            farm_make_folder(uploads, error);
 }
@@ -224,7 +225,7 @@ static bool append_to(const char *path, const Farm__PutRequest *put, GError **er
     if (fd < 0 || fstat(fd, &status) < 0)
         return farm_fail_errno(error, "cannot write %s", path);
     if (put->offset > (uint64_t)status.st_size)
-        return farm_fail(error, FARM_ERROR_IO, "a part of an upload is missing");
+        return farm_fail(error, FARM_ERROR_UNREACHABLE, "a part of an upload is missing");
 
     size_t known = MIN(status.st_size - put->offset, put->data.len);
     return known == put->data.len || farm_file_write(put->data.data + known, put->data.len - known,
@@ -235,7 +236,9 @@ static void append(void *job)
 {
     Transfer *transfer = job;
     g_autofree char *path = put_path(transfer);
-    append_to(path, transfer->request->put, &transfer->error);
+    const Farm__PutRequest *put = transfer->request->put;
+    if (farm_room_admit(transfer->daemon->room, path, put, &transfer->error))
+        append_to(path, put, &transfer->error);
 }
 
 static void seal(void *job)
@@ -248,7 +251,15 @@ static void seal(void *job)
     /* The same upload may have been sealed for a connection that was cut. Its sender then finds it
      * stored, or, not knowing its name, sends it again. */
     if (farm_error_is(transfer->error, FARM_ERROR_NOT_FOUND))
-        transfer->error->code = FARM_ERROR_IO;
+        transfer->error->code = FARM_ERROR_UNREACHABLE;
+}
+
+static void answer_put(Transfer *transfer)
+{
+    if (farm_error_is(transfer->error, FARM_ERROR_IO))
+        farm_daemon_note_store_failure(transfer->daemon, "an upload cannot be stored",
+                                       transfer->error);
+    answer(transfer);
 }
 
 static void after_sealing(void *job)
@@ -257,7 +268,7 @@ static void after_sealing(void *job)
     const Farm__PutRequest *put = transfer->request->put;
     if (transfer->sealed_digest && put->blob->is_unnamed)
         farm_store_save_log_name(transfer->daemon->store, put->task, transfer->sealed_digest);
-    answer(transfer);
+    answer_put(transfer);
 }
 
 static void after_append(void *job)
@@ -265,7 +276,11 @@ static void after_append(void *job)
     Transfer *transfer = job;
     const Farm__PutRequest *put = transfer->request->put;
     g_autofree char *path = put_path(transfer);
-    if (transfer->error || !put->last) {
+    if (transfer->error) {
+        /* It would keep a removed file open, and with it the room. */
+        farm_blob_check_unref(farm_daemon_take_check(transfer->daemon, path));
+        answer_put(transfer);
+    } else if (!put->last) {
         farm_daemon_check_growth(transfer->daemon, path, put);
         answer(transfer);
     } else {

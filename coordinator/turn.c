@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "coordinator/restore.h"
 
+enum {
+    LOG_FAILURE_EVERY_MS = 60 * 1000,
+};
+
 void farm_daemon_reply(FarmDaemon *daemon, const FarmCaller *caller, Farm__Reply reply)
 {
     farm_outbox_post(daemon->outbox, &caller->peer.route, caller->id, reply);
@@ -112,15 +116,22 @@ void farm_daemon_begin_turn(FarmDaemon *daemon)
     farm_scheduler_advance(daemon->scheduler, time_now());
 }
 
-static void go_back(const GError *failure, void *user)
+void farm_daemon_note_store_failure(FarmDaemon *daemon, const char *what, const GError *failure)
 {
-    FarmDaemon *daemon = user;
-    if (g_strcmp0(daemon->last_store_failure, failure->message) != 0)
-        farm_log("nothing can be stored: %s", failure->message);
+    if (!daemon->last_store_failure ||
+        farm_now_ms() >= daemon->failure_logged_at_ms + LOG_FAILURE_EVERY_MS) {
+        farm_log("%s: %s", what, failure->message);
+        daemon->failure_logged_at_ms = farm_now_ms();
+    }
     g_free(daemon->last_store_failure);
     daemon->last_store_failure = g_utf8_make_valid(failure->message, -1);
     daemon->store_failed_at_ms = farm_now_ms();
+}
 
+static void go_back(const GError *failure, void *user)
+{
+    FarmDaemon *daemon = user;
+    farm_daemon_note_store_failure(daemon, "nothing can be stored", failure);
     if (!daemon->fatal && !farm_daemon_load(daemon, &daemon->fatal))
         g_main_loop_quit(daemon->loop);
 }

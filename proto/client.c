@@ -122,7 +122,9 @@ Farm__Reply *farm_client_receive(FarmClient *client, Farm__Reply__BodyCase expec
     g_autoptr(Farm__Reply) reply = await_reply(client, error);
     if (reply && reply->body_case == expected) {
         client->ever_answered = true;
-        client->failing_since_ms = 0;
+        /* Each try of an upload begins with a Stat, which a full disk answers too. */
+        if (expected != FARM__REPLY__BODY_STAT)
+            client->failing_since_ms = 0;
         return g_steal_pointer(&reply);
     }
     if (reply && reply->body_case == FARM__REPLY__BODY_FAILURE)

@@ -30,15 +30,17 @@ EOF
 # start_host NAME [OPTION...]: an agent in a network namespace of its own, on the bridge.
 start_host() {
     if [[ ! -e $SCRATCH/host-$1.pid ]]; then
+        N_HOSTS=$((N_HOSTS + 1))
         UNDER=$HUB hold_namespaces "host-$1" --net
         $HUB ip link add name "to-$1" up master switch type veth \
             peer name wire netns "$(<"$SCRATCH/host-$1.pid")"
         $(inside "host-$1" --net) ip -batch - <<EOF
-address add 10.77.0.$((++N_HOSTS + 1))/24 dev wire
+address add 10.77.0.$((N_HOSTS + 1))/24 dev wire
 link set dev wire up
 EOF
     fi
-    UNDER=$(inside "host-$1" --net) start_agent "$@"
+    # Not as the namespace's root, whom libvirt would take for the real one.
+    UNDER="$(inside "host-$1" --net) unshare --map-user=65534 --map-group=65534" start_agent "$@"
 }
 
 # Neither end is told: packets just vanish.

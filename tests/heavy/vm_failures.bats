@@ -101,6 +101,28 @@ EOF
     assert_equal "$(log_of t)" $'before\nafter'
 }
 
+@test "past its limit a guest's log keeps its head and tail, and the format reads it all" {
+    own tiny
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    log_limit: 2K
+    format: result-lines
+    run: |
+      echo first; head -c 1000000 /dev/zero; printf '\nRESULT middle FAIL\n'
+      head -c 1000000 /dev/zero; printf '\nRESULT last PASS\n'
+EOF
+    exits 1 farm run --json
+    assert_json '.units[0].cases | map([.name, .verdict])' '[["middle","fail"],["last","pass"]]'
+    assert_equal "$(log_of t | tr -d '\000')" 'first
+
+farm: the output is past its `log_limit` of 2 KiB; the last 1 KiB follow when it ends
+farm: 1997996 bytes left out here
+
+RESULT last PASS'
+}
+
 @test "a flood of output delays neither a timeout nor a cancellation" {
     own tiny
     # Under KVM a loop prints this much within minutes, and it takes hours to copy.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The ways to reach libvirt, and what is left when an agent is killed.
+source "$BATS_TEST_DIRNAME/faults.bash"
 source "$BATS_TEST_DIRNAME/vm.bash"
 
 STAYING_JOB='jobs: {t: {image: tiny, run: "echo running $FARM_ATTEMPT; [ $FARM_ATTEMPT != 1 ] || sleep 1000"}}'
@@ -72,6 +73,33 @@ is_gone() {
     assert_equal "$(find "$IMAGES/runs" -mindepth 1 -maxdepth 1 | wc -l)" 1
 
     stop agent-a KILL
+    wait_until nothing_is_left
+}
+
+@test "the VM of an agent that was frozen or cut off ends when it is told, and its unit counts once" {
+    own tiny
+    job_file <<'EOF'
+jobs:
+  t:
+    image: tiny
+    flaky: fail
+    run: echo "running $FARM_ATTEMPT"; [ $FARM_ATTEMPT = 3 ] || sleep 1000
+EOF
+    start_network --lease 4s
+    start_host a
+    farm submit --detach
+    local attempt vm
+    for attempt in 1 2; do
+        prints "running $attempt" t
+        vm=$(vms)
+        if ((attempt == 1)); then signal STOP agent-a; else cut_off a; fi
+        wait_until host_is a lost
+        assert_equal "$(vms)" "$vm"
+        if ((attempt == 1)); then signal CONT agent-a; else reconnect a; fi
+        wait_until is_gone "$vm"
+    done
+    exits 0 farm wait last --json
+    assert_json '[.counts.pass, (.units[0].attempt_log | map(.lost))]' '[1,[true,true,null]]'
     wait_until nothing_is_left
 }
 
