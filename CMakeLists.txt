@@ -3,6 +3,7 @@ project(farm VERSION 0.1.0 LANGUAGES C)
 
 option(FARM_WERROR "Treat warnings as errors" OFF)
 option(FARM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FARM_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs clang" OFF)
 option(FARM_TESTS "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,11 +19,15 @@ add_link_options(-Wl,--as-needed)
 if(FARM_WERROR)
   add_compile_options(-Werror)
 endif()
-if(FARM_SANITIZE)
+if(FARM_SANITIZE OR FARM_FUZZ)
   # More optimising or debug data doubles the time to build, and finds nothing more.
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(FARM_FUZZ)
+  # The short pass takes less time than optimising would.
+  add_compile_options(-O0)
 endif()
 include_directories(${CMAKE_SOURCE_DIR})
 include_directories(SYSTEM ${CMAKE_BINARY_DIR}/generated)

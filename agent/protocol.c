@@ -123,7 +123,9 @@ void farm_protocol_receive(FarmProtocol *protocol, const Farm__ToAgent *message)
         farm_held_release(protocol, message->committed[i]);
     for (size_t i = 0; i < message->n_unwanted; i++)
         farm_held_release(protocol, message->unwanted[i]);
-    if (message->order)
+    if (message->order && !farm_held_is_new(protocol, message->order))
+        farm_protocol_link_failed(protocol, "the coordinator gave the same work twice");
+    else if (message->order)
         farm_held_take_order(protocol, message->order);
 }
 

@@ -172,6 +172,23 @@ static HeldShard *open_shard(FarmProtocol *protocol, const Farm__ShardOrder *ord
     return shard;
 }
 
+static bool note_if_new(const FarmProtocol *protocol, GHashTable *given, const uint64_t *task)
+{
+    return !find_task(protocol, *task) && g_hash_table_add(given, (void *)task);
+}
+
+bool farm_held_is_new(const FarmProtocol *protocol, const Farm__ShardOrder *order)
+{
+    g_autoptr(GHashTable) given = g_hash_table_new(g_int64_hash, g_int64_equal);
+    const Farm__ShardOpening *opening = order->opening;
+    bool is_new = !opening || (!find_shard(protocol, order->shard) &&
+                               note_if_new(protocol, given, &opening->setup_task) &&
+                               note_if_new(protocol, given, &opening->teardown_task));
+    for (size_t i = 0; is_new && i < order->n_assignments; i++)
+        is_new = note_if_new(protocol, given, &order->assignments[i]->task);
+    return is_new;
+}
+
 void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order)
 {
     /* The scheduler sends a task again only if this session's Hello did not name it. */

@@ -71,6 +71,9 @@ struct FarmProtocol {
 
 void farm_held_emit(FarmProtocol *protocol, FarmAgentEffect effect);
 
+/* Whether the order gives no task, and opens no shard, that is held already or that it has twice.
+ */
+bool farm_held_is_new(const FarmProtocol *protocol, const Farm__ShardOrder *order);
 void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order);
 /* The coordinator has no more use for the task: it has committed its result, or given it up. */
 void farm_held_release(FarmProtocol *protocol, uint64_t task);

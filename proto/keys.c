@@ -11,6 +11,7 @@ enum {
     CHECK_BYTES = 3,
     TOKEN_FIXED_BYTES = CHECK_BYTES + 2 * KEY_BYTES,
     ID_CHARS = 12,
+    MAX_KEY_FILE_BYTES = 64 * 1024,
 };
 
 /* czmq would otherwise take over SIGINT and SIGTERM. */
@@ -64,12 +65,12 @@ void farm_credentials_free(FarmCredentials *credentials)
 
 FarmCredentials *farm_credentials_load(const char *path, GError **error)
 {
-    if (access(path, R_OK) < 0) {
-        farm_fail_errno(error, "cannot read %s", path);
+    /* zconfig_load() reads a file of any size, and leaks over one that it cannot parse. */
+    g_autoptr(GString) text = farm_read_small_file(path, MAX_KEY_FILE_BYTES, error);
+    if (!text)
         return NULL;
-    }
     restrain_czmq();
-    zconfig_t *file = zconfig_load(path);
+    zconfig_t *file = zconfig_str_load(text->str);
     const char *server_key = file ? zconfig_get(file, "metadata/server-key", NULL) : NULL;
     const char *secret_key = file ? zconfig_get(file, "curve/secret-key", NULL) : NULL;
 

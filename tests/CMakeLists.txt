@@ -29,3 +29,5 @@ file(GLOB windows CONFIGURE_DEPENDS windows/*.c)
 add_executable(windows_guest ${windows})
 target_link_libraries(windows_guest test_support agent)
 set_target_properties(windows_guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+
+add_subdirectory(fuzz)
