@@ -54,7 +54,7 @@ static void start_transfer(SimHost *host, void (*end)(Sim *, const SimEvent *), 
     Sim *sim = host->sim;
     int64_t ms = sim_between(sim, 1, LONGEST_TRANSFER_MS);
     ms += sim_lateness_ms(sim, sim_strikes(sim, SIM_SLOW_TRANSFER, host));
-    sim_after(sim, ms, (SimEvent){end, host, .epoch = &host->life, .id = id});
+    sim_after(sim, ms, (SimEvent){end, host, .epoch = &host->life, .id = id, .agent = host});
 }
 
 static void send_message(SimHost *host, const Farm__FromAgent *message)
@@ -139,7 +139,7 @@ static void carry_out(const FarmAgentEffect *effect, void *user)
 
 FarmProtocol *sim_agent_begin_turn(SimHost *host)
 {
-    farm_protocol_advance(host->protocol, host->sim->now_ms);
+    farm_protocol_advance(host->protocol, sim_clock_ms(host->sim, host->clock));
     return host->protocol;
 }
 
@@ -160,15 +160,16 @@ static bool has_busy_slot(const SimHost *host)
 void sim_agent_end_turn(SimHost *host)
 {
     Sim *sim = host->sim;
-    int64_t due_ms = farm_protocol_finish_turn(host->protocol);
+    int64_t wait_ms =
+        sim_clock_until_ms(sim, host->clock, farm_protocol_finish_turn(host->protocol));
     host->alarm++;
     if (host->exiting) {
         sim_trace(sim, host->record->name, "exits");
         sim_check(sim, host->protocol->shards.length == 0, "%s exits with a shard running",
                   host->record->name);
         sim_agent_kill(host, host->away_ms);
-    } else if (sim_check(sim, due_ms > sim->now_ms, "%s spins", host->record->name)) {
-        sim_after(sim, due_ms - sim->now_ms, (SimEvent){wake, host, .epoch = &host->alarm});
+    } else if (sim_check(sim, wait_ms > 0, "%s spins", host->record->name)) {
+        sim_after(sim, wait_ms, (SimEvent){wake, host, .epoch = &host->alarm, .agent = host});
     }
 }
 
@@ -181,7 +182,8 @@ static void start(Sim *sim, const SimEvent *event)
     host->protocol = farm_protocol_new(&(FarmProtocolSetup){incarnation, host->record,
                                                             host->spec.pinned_run ? host->id : NULL,
                                                             carry_out, host},
-                                       sim->now_ms);
+                                       sim_clock_ms(sim, host->clock));
+    sim->reached[SIM_SPOOL_RESTORED] += g_tree_nnodes(host->spool);
     for (GTreeNode *node = g_tree_node_first(host->spool); node; node = g_tree_node_next(node))
         farm_protocol_restore(host->protocol, g_tree_node_value(node));
     sim_agent_look_at_disk(host);
@@ -193,7 +195,8 @@ void sim_agent_kill(SimHost *host, int64_t away_ms)
     g_clear_pointer(&host->protocol, farm_protocol_free);
     host->life++;
     host->alarm++;
-    host->exiting = false;
+    host->exiting = host->is_frozen = false;
+    g_queue_clear_full(&host->backlog, sim_event_free);
     set_connected(host, false);
     for (size_t i = 0; i < host->record->slots; i++)
         sim_slot_orphan(&host->slots[i]);
@@ -207,6 +210,7 @@ void sim_agent_cut_power(SimHost *host, int64_t away_ms)
     for (size_t i = 0; i < host->record->slots; i++)
         sim_slot_kill(&host->slots[i]);
     sim_agent_kill(host, away_ms);
+    sim_clock_restart(host->sim, &host->clock);
     for (GTreeNode *last; (last = g_tree_node_last(host->spool)) && sim_chance(host->sim, 0.6);)
         g_tree_remove(host->spool, g_tree_node_key(last));
 }
@@ -243,6 +247,7 @@ SimHost *sim_add_host(Sim *sim, SimHostSpec spec)
     *host = (SimHost){.sim = sim,
                       .index = sim->hosts->len,
                       .spec = spec,
+                      .clock = spec.clock,
                       .record = record_for(&spec, sim->hosts->len),
                       .spool = g_tree_new_full(compare_tasks, NULL, NULL, farm_message_free),
                       .slots = g_new0(SimSlot, spec.slots)};
@@ -277,7 +282,7 @@ void sim_relabel(SimHost *host, int64_t at_ms, const char *labels)
     Sim *sim = host->sim;
     sim->calm_at_ms = MAX(sim->calm_at_ms, at_ms);
     sim_after(sim, at_ms - sim->now_ms,
-              (SimEvent){relabel, host, .id = g_quark_from_string(labels)});
+              (SimEvent){relabel, host, .id = g_quark_from_string(labels), .agent = host});
 }
 
 void sim_host_free(void *host)
@@ -286,6 +291,7 @@ void sim_host_free(void *host)
     for (size_t i = 0; i < self->record->slots; i++)
         sim_slot_kill(&self->slots[i]);
     farm_protocol_free(self->protocol);
+    g_queue_clear_full(&self->backlog, sim_event_free);
     farm_message_free(self->record);
     g_hash_table_unref(self->warm_at_ms);
     g_tree_unref(self->spool);

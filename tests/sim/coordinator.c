@@ -5,13 +5,9 @@
 #include "coordinator/restore.h"
 #include "coordinator/store_db.h"
 
-enum {
-    TICK_MS = 100,
-};
-
 static FarmTime time_now(const Sim *sim)
 {
-    return (FarmTime){sim->now_ms, sim->now_ms};
+    return (FarmTime){sim_clock_ms(sim, sim->coordinator.clock), sim_wall_ms(sim)};
 }
 
 static void hand_over_listing(Sim *sim, const SimEvent *event)
@@ -39,6 +35,8 @@ static void carry_out(const FarmEffect *effect, void *user)
         break;
     case FARM_EFFECT_SAVE_HOST:
         farm_store_save_host(self->store, effect->host_id, effect->host);
+        sim->reached[SIM_HOST_LOST] += effect->host->state == FARM__HOST__STATE__LOST;
+        sim->reached[SIM_HOST_UNWELL] += effect->host->state == FARM__HOST__STATE__UNWELL;
         sim_trace(sim, "coordinator", "holds %s to be %s", effect->host->name,
                   farm_host_state_name(effect->host->state));
         break;
@@ -76,12 +74,13 @@ static uint64_t recall_all(const FarmSubject *subject, int64_t *n_units, void *u
 static void load(Sim *sim)
 {
     SimCoordinator *self = &sim->coordinator;
-    /* A real clock never shows the same microsecond twice. */
-    self->loaded_at_us = MAX(self->loaded_at_us + 1, (uint64_t)sim->now_ms * 1000);
+    self->awake_since_ms = sim->now_ms;
+    /* A real clock does not show the same microsecond twice in a row. */
+    uint64_t wall_us = (uint64_t)sim_wall_ms(sim) * 1000 + ++self->n_loads % 1000;
     FarmSchedulerSetup setup = {
         .lease_ms = sim->lease_ms,
         .host_wait_ms = SIM_HOST_WAIT_MS,
-        .first_task = MAX(farm_store_last_task(self->store) + 1, self->loaded_at_us),
+        .first_task = MAX(farm_store_last_task(self->store) + 1, wall_us),
         .emit = carry_out,
         .recall = recall,
         .recall_all = recall_all,
@@ -92,6 +91,7 @@ static void load(Sim *sim)
 
     farm_restore_scheduler(self->scheduler, self->store);
     sim_check(sim, farm_store_commit(self->store, NULL), "the store cannot be read");
+    sim_ledger_check_kept(sim);
 }
 
 static const SimFault *strikes_turn(Sim *sim, SimFaultKind kind)
@@ -150,14 +150,14 @@ static void end_turn(Sim *sim, const SimEvent *event G_GNUC_UNUSED)
     self->in_turn = false;
     if (self->crash)
         sim_coordinator_crash(sim, sim_lateness_ms(sim, g_steal_pointer(&self->crash)));
+    else
+        sim_rules_check_leases(sim);
 }
 
-/* A statement that fails makes the store undo all since the last commit. */
 static void lose_turn(Sim *sim)
 {
     SimCoordinator *self = &sim->coordinator;
-    farm_db_write(self->store, "DELETE FROM no_such_table", "");
-    farm_store_commit(self->store, NULL);
+    sim_store_lose_turn(self->store);
     g_ptr_array_set_size(self->saved, 0);
     farm_outbox_free(self->outbox);
     self->outbox = outbox_new(sim);
@@ -171,6 +171,9 @@ FarmScheduler *sim_coordinator_turn(Sim *sim)
         return NULL;
     if (!self->in_turn) {
         self->in_turn = true;
+        if (sim->now_ms - self->last_turn_ms > 2 * TICK_MS)
+            self->awake_since_ms = sim->now_ms;
+        self->last_turn_ms = sim->now_ms;
         farm_scheduler_advance(self->scheduler, time_now(sim));
         sim_after(sim, sim_between(sim, 0, 2), (SimEvent){end_turn, .epoch = &self->life});
     }
@@ -207,6 +210,8 @@ void sim_coordinator_crash(Sim *sim, int64_t down_ms)
 
     /* A machine that loses power closes no connection. */
     bool silently = sim_chance(sim, 0.3);
+    if (silently)
+        sim_clock_restart(sim, &self->clock);
     for (guint i = 0; !silently && i < sim->hosts->len; i++)
         sim_network_break(sim->hosts->pdata[i]);
 }
@@ -214,9 +219,7 @@ void sim_coordinator_crash(Sim *sim, int64_t down_ms)
 void sim_coordinator_init(Sim *sim)
 {
     SimCoordinator *self = &sim->coordinator;
-    g_autoptr(GError) error = NULL;
-    self->store = farm_store_open(":memory:", &error);
-    g_assert_no_error(error);
+    self->store = sim_store_new();
     self->saved = g_ptr_array_new_with_free_func(farm_message_free);
     self->outbox = outbox_new(sim);
     sqlite3_commit_hook(sqlite3_db_handle(farm_db_statement(self->store, "COMMIT")), on_commit,
@@ -228,7 +231,7 @@ void sim_coordinator_clear(Sim *sim)
 {
     SimCoordinator *self = &sim->coordinator;
     farm_scheduler_free(self->scheduler);
-    farm_store_close(self->store);
+    sim_store_free(self->store);
     g_ptr_array_unref(self->saved);
     farm_outbox_free(self->outbox);
 }

@@ -17,9 +17,9 @@ static void hand_over_coverage(Sim *sim, const SimEvent *event)
 void sim_merge_coverage(Sim *sim, const FarmEffect *effect)
 {
     if (effect->is_last)
-        sim_after(sim, sim_between(sim, 1, 500),
-                  (SimEvent){hand_over_coverage, .epoch = &sim->coordinator.loaded_at_us,
-                             .id = effect->run});
+        sim_after(
+            sim, sim_between(sim, 1, 500),
+            (SimEvent){hand_over_coverage, .epoch = &sim->coordinator.n_loads, .id = effect->run});
 }
 
 static void check_unit(Sim *sim, const SimUnit *unit)

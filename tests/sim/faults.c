@@ -15,10 +15,12 @@ const char *sim_fault_name(SimFaultKind kind)
         [SIM_CRASH_BEFORE_COMMIT] = "crash before the commit",
         [SIM_CRASH_BEFORE_SENDING] = "crash after the commit",
         [SIM_RESTART] = "coordinator killed",
+        [SIM_CLOCK_STEP] = "clock stepped",
         [SIM_FREEZE] = "coordinator frozen",
         [SIM_CANCEL] = "cancellation",
         [SIM_LINK_FAILURE] = "broken connection",
         [SIM_PARTITION] = "partition",
+        [SIM_AGENT_FREEZE] = "agent frozen",
         [SIM_AGENT_KILL] = "agent killed",
         [SIM_POWER_CUT] = "power cut",
         [SIM_LEAVE] = "agent asked to leave",
@@ -77,6 +79,19 @@ static SimSlot *pick_busy_slot(SimHost *host)
     return NULL;
 }
 
+static void notice_dead_slot(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
+{
+    farm_protocol_slot_died(sim_agent_begin_turn(event->subject), event->id,
+                            "its supervisor was killed");
+    sim_agent_end_turn(event->subject);
+}
+
+static void notice_signal(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
+{
+    farm_protocol_leave(sim_agent_begin_turn(event->subject));
+    sim_agent_end_turn(event->subject);
+}
+
 static void strike_slot(Sim *sim, const SimFault *fault)
 {
     SimHost *host = fault->host;
@@ -89,9 +104,8 @@ static void strike_slot(Sim *sim, const SimFault *fault)
         return;
     }
     sim_slot_kill(slot);
-    farm_protocol_slot_died(sim_agent_begin_turn(host), slot - host->slots,
-                            "its supervisor was killed");
-    sim_agent_end_turn(host);
+    sim_now(sim, (SimEvent){notice_dead_slot, host, .epoch = &host->life, .id = slot - host->slots,
+                            .agent = host});
 }
 
 static void strike_agent(Sim *sim, const SimFault *fault)
@@ -102,14 +116,15 @@ static void strike_agent(Sim *sim, const SimFault *fault)
     note(sim, fault->kind, host);
     if (fault->kind == SIM_LINK_FAILURE) {
         sim_network_break(host);
+    } else if (fault->kind == SIM_AGENT_FREEZE) {
+        sim_agent_freeze(host, fault->for_ms);
     } else if (fault->kind == SIM_AGENT_KILL) {
         sim_agent_kill(host, fault->for_ms);
     } else if (fault->kind == SIM_POWER_CUT) {
         sim_agent_cut_power(host, fault->for_ms);
     } else {
         host->away_ms = fault->for_ms;
-        farm_protocol_leave(sim_agent_begin_turn(host));
-        sim_agent_end_turn(host);
+        sim_now(sim, (SimEvent){notice_signal, host, .epoch = &host->life, .agent = host});
     }
 }
 
@@ -121,6 +136,10 @@ static void strike(Sim *sim, const SimEvent *event)
     case SIM_RESTART:
         note(sim, fault->kind, NULL);
         sim_coordinator_crash(sim, fault->for_ms);
+        break;
+    case SIM_CLOCK_STEP:
+        note(sim, fault->kind, NULL);
+        sim_step_wall(sim, fault->step_ms);
         break;
     case SIM_FREEZE:
         note(sim, fault->kind, NULL);

@@ -93,6 +93,8 @@ int64_t sim_guests_start(SimSlot *slot)
         return 0;
     const int64_t *at_ms = g_hash_table_lookup(host->warm_at_ms, image->name);
     cell->n_cold_setups += !at_ms;
+    host->sim->reached[at_ms && *at_ms <= now_ms ? SIM_VM_WARM : SIM_VM_COLD]++;
+    host->sim->reached[SIM_VM_BESIDE_VM] += host->used_memory_mib > sim_memory_of(cell);
     if (!at_ms)
         at_ms = warm_at(host, image, now_ms + image->fetch_ms + image->warm_ms);
     int64_t ms = MAX(*at_ms - now_ms, 0);

@@ -74,6 +74,8 @@ static SimTask *open_task(Sim *sim, const Farm__Task *record)
     if (record->leader)
         sim_task(sim, record->id - 1)->next_in_batch = task;
     sim_rules_check_given(sim, task);
+    if (task->kind == FARM__TASK__KIND__TEARDOWN)
+        g_ptr_array_add(sim->open_shards, task);
 
     const SimHost *host = task->host;
     sim_check(sim, host->spec.pinned_run == (run->submission->pinned ? run : NULL),
@@ -103,8 +105,10 @@ static void note_task(Sim *sim, const Farm__Task *record)
     if (!record->verdict)
         return;
     task->open = false;
+    task->verdict = record->verdict;
     task->cell->run->n_open_tasks--;
     if (task->kind == FARM__TASK__KIND__TEARDOWN) {
+        g_ptr_array_remove(sim->open_shards, task);
         task->host->used_slots -= sim_slots_of(task);
         task->host->used_memory_mib -= sim_memory_of(task->cell);
     }
@@ -171,9 +175,13 @@ void sim_ledger_commit(Sim *sim, const GPtrArray *records)
 static void check_closed(Sim *sim, const uint64_t *ids, size_t n_ids)
 {
     for (size_t i = 0; i < n_ids; i++) {
-        const SimTask *task = sim_task(sim, ids[i]);
-        sim_check(sim, task && !task->open, "t%" PRIu64 " is acknowledged before it is saved",
-                  ids[i]);
+        SimTask *task = sim_task(sim, ids[i]);
+        if (!sim_check(sim, task && !task->open, "t%" PRIu64 " is acknowledged before it is saved",
+                       ids[i]))
+            return;
+        if (!task->acknowledged)
+            g_ptr_array_add(sim->acknowledged, task);
+        task->acknowledged = true;
     }
 }
 
@@ -193,6 +201,31 @@ void sim_ledger_check_sent(SimHost *host, const Farm__ToAgent *message)
     if (order && order->opening) {
         check_saved(sim, order->opening->setup_task);
         check_saved(sim, order->opening->teardown_task);
+    }
+}
+
+static void check_task_kept(Sim *sim, const SimTask *task)
+{
+    g_autoptr(Farm__Task) stored = farm_store_task(sim->coordinator.store, task->id);
+    sim_check(sim, stored && stored->verdict == task->verdict,
+              "t%" PRIu64 " was acknowledged, and is lost", task->id);
+}
+
+void sim_ledger_check_kept(Sim *sim)
+{
+    for (guint i = 0; i < sim->acknowledged->len; i++)
+        check_task_kept(sim, sim->acknowledged->pdata[i]);
+    g_ptr_array_set_size(sim->acknowledged, 0);
+
+    for (guint i = 0; i < sim->runs->len; i++) {
+        const Farm__Run *saved = ((SimRun *)sim->runs->pdata[i])->record;
+        if (!saved || saved->state == FARM__RUN__STATE__DONE)
+            continue;
+        const Farm__Run *found = farm_scheduler_find_run(sim->coordinator.scheduler, saved->number);
+        sim_check(sim,
+                  found && found->cancelled == saved->cancelled &&
+                      counts_match(found->counts, saved->counts),
+                  "run %" PRIu64 " does not come back as it was saved", saved->number);
     }
 }
 
@@ -220,6 +253,7 @@ static void check_stored(Sim *sim, const SimRun *run)
 
 void sim_ledger_check_end(Sim *sim)
 {
+    sim_ledger_check_kept(sim);
     unsigned n_setups = 0, n_teardowns = 0;
     for (guint i = 0; i < sim->runs->len; i++) {
         const SimRun *run = sim->runs->pdata[i];

@@ -2,6 +2,7 @@
  * never, even after either end has restarted. An answer finds only the connection that asked. */
 #include "tests/sim/world.h"
 
+#include "agent/protocol_state.h"
 #include "proto/check.h"
 
 #include <string.h>
@@ -35,7 +36,8 @@ static void notice_break(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
 void sim_network_break(SimHost *host)
 {
     if (host->connected && !is_cut_off(host))
-        sim_after(host->sim, 1, (SimEvent){notice_break, host, .epoch = &host->connection});
+        sim_after(host->sim, 1,
+                  (SimEvent){notice_break, host, .epoch = &host->connection, .agent = host});
 }
 
 /* `last_ms` keeps one direction of a connection in order. */
@@ -62,6 +64,14 @@ static void carry(SimHost *host, int64_t *last_ms, SimEvent arrival)
     }
 }
 
+static void note_heard(SimHost *host, const Farm__FromAgent *message)
+{
+    Sim *sim = host->sim;
+    host->heard_at_ms = sim->now_ms;
+    for (size_t i = 0; i < message->n_results; i++)
+        sim->reached[SIM_LATE_RESULT] += !sim_task(sim, message->results[i]->task)->open;
+}
+
 static void reach_coordinator(Sim *sim, const SimEvent *event)
 {
     SimHost *host = event->subject;
@@ -79,6 +89,7 @@ static void reach_coordinator(Sim *sim, const SimEvent *event)
         FarmRoute route;
         memcpy(&route, &(Address){host->index, event->id}, sizeof route);
         sim_trace_from_agent(host, event->message);
+        note_heard(host, event->message);
         farm_scheduler_receive(scheduler, host->id, &route, event->message);
     } else if (event->id == host->connection && sim_chance(sim, 0.7)) {
         sim_network_break(host);
@@ -106,6 +117,11 @@ static void reach_agent(Sim *sim, const SimEvent *event)
     if (is_cut_off(host))
         return;
     sim_trace_to_agent(host, message);
+    /* The agent counts its lease from the message that this names. */
+    sim_check(sim,
+              message->session != host->protocol->session ||
+                  message->heard < host->protocol->next_out,
+              "the coordinator has counted a message of %s twice", host->record->name);
     note_released(sim, message->committed, message->n_committed);
     note_released(sim, message->unwanted, message->n_unwanted);
     farm_protocol_receive(sim_agent_begin_turn(host), message);
@@ -120,7 +136,8 @@ void sim_network_to_agent(Sim *sim, const FarmRoute *route, Farm__ToAgent *owned
     sim_ledger_check_sent(host, owned_message);
     if (address.connection == host->connection)
         carry(host, &host->last_in_ms,
-              (SimEvent){reach_agent, host, .epoch = &host->connection, .message = owned_message});
+              (SimEvent){reach_agent, host, .epoch = &host->connection, .message = owned_message,
+                         .agent = host});
     else
         farm_message_free(owned_message);
 }

@@ -5,6 +5,9 @@
 enum {
     LEAST_MEMORY_MIB = 2048,
     STORM_MS = 20 * 1000,
+    HOUR_MS = 3600 * 1000,
+    /* Far more than any real clock gains or loses. */
+    MOST_GAIN_MS_PER_S = 20,
     /* Longer than any fault keeps a host away. */
     HOST_WAIT_MS = 5 * STORM_MS,
 };
@@ -26,12 +29,20 @@ static SimCommand draw_step(Sim *sim, const char *mishap)
     return command;
 }
 
+/* It takes a lock that all want, slow teardowns and hosts that fall silent to put a lease to the
+ * test, and chance alone seldom brings them together. */
+static bool vies_for_locks(const Sim *sim)
+{
+    return sim->seed % 5 == 0;
+}
+
 static void draw_demands(Sim *sim, SimCellSpec *spec)
 {
     spec->batch = sim_chance(sim, 0.3) ? sim_between(sim, 2, 9) : 0;
     spec->names_units = sim_chance(sim, 0.5);
-    spec->locks =
-        sim_chance(sim, 0.3) ? PICK(sim, "disk", "disk net", "net", "farm:x", "farm:x net") : NULL;
+    spec->locks = sim_chance(sim, vies_for_locks(sim) ? 0.9 : 0.3)
+                      ? PICK(sim, "disk", "disk net", "net", "farm:x", "farm:x net")
+                      : NULL;
     spec->slots = sim_chance(sim, 0.2) ? (int)sim_between(sim, -1, 2) : 0;
     spec->needs = sim_chance(sim, 0.2) ? "pool=kvm" : NULL;
     spec->prefers =
@@ -91,6 +102,8 @@ static void add_cell(Sim *sim, SimRun *run)
     spec.setup = draw_step(sim, PICK(sim, "f", "fp", "pf", "pcp", "t", "bp", "bbbp", "pbp"));
     spec.list = draw_step(sim, PICK(sim, "f", "c"));
     spec.teardown = draw_step(sim, PICK(sim, "f", "pt"));
+    if (vies_for_locks(sim) && sim_chance(sim, 0.5))
+        spec.teardown.ms = sim_between(sim, 0, STORM_MS / 2);
     spec.retries = sim_between(sim, 0, 2);
     spec.flaky_fails = sim_chance(sim, 0.3);
     draw_demands(sim, &spec);
@@ -116,6 +129,8 @@ static void add_host(Sim *sim, SimRun *pinned_run)
     spec.slots = sim_between(sim, 1, 4);
     spec.speed = (double)sim_between(sim, 5, 20) / 10;
     spec.labels = PICK(sim, "pool=kvm", "pool=kvm gpu=yes", "gpu=yes", "pool=arm");
+    spec.clock.ahead_ms = sim_between(sim, 0, 2 * HOUR_MS);
+    spec.clock.gain_ms_per_s = sim_between(sim, -MOST_GAIN_MS_PER_S, MOST_GAIN_MS_PER_S);
     spec.fails_setups = sim_chance(sim, 0.05);
     if (has_vms(sim)) {
         spec.memory_mib = LEAST_MEMORY_MIB + 512 * sim_between(sim, 0, 5);
@@ -164,6 +179,8 @@ static void add_faults(Sim *sim, SimFaultKind kind)
         fault.at_ms = sim_between(sim, 0, STORM_MS);
         fault.for_ms = sim_between(sim, 0, sim->lease_ms * 5 / 2);
         fault.for_ms >>= sim_chance(sim, 0.5) ? 0 : 6;
+        fault.step_ms = sim_between(sim, -HOUR_MS, HOUR_MS);
+        fault.step_ms /= sim_chance(sim, 0.5) ? 1 : 1000;
         fault.host = pick_from(sim, sim->hosts);
         fault.run = pick_from(sim, sim->runs);
         sim_inject(sim, fault);
@@ -173,6 +190,11 @@ static void add_faults(Sim *sim, SimFaultKind kind)
 static bool strikes_coordinator(SimFaultKind kind)
 {
     return kind >= SIM_FAILED_COMMIT && kind <= SIM_FREEZE;
+}
+
+static bool silences_host(SimFaultKind kind)
+{
+    return kind >= SIM_PARTITION && kind <= SIM_AGENT_KILL;
 }
 
 Sim *sim_new_random(uint32_t seed)
@@ -187,8 +209,10 @@ Sim *sim_new_random(uint32_t seed)
     /* With the hosts spared, the ledger allows no work to be stopped or lost. */
     bool spares_hosts = sim_chance(sim, 0.2);
     double share = spares_hosts ? 0.6 : (double)sim_between(sim, 1, 7) / 10;
-    for (SimFaultKind kind = 0; kind < SIM_N_FAULTS; kind++)
-        if (sim_chance(sim, share) && (!spares_hosts || strikes_coordinator(kind)))
+    for (SimFaultKind kind = 0; kind < SIM_N_FAULTS; kind++) {
+        bool is_drawn = sim_chance(sim, vies_for_locks(sim) && silences_host(kind) ? 0.8 : share);
+        if (is_drawn && (!spares_hosts || strikes_coordinator(kind)))
             add_faults(sim, kind);
+    }
     return sim;
 }

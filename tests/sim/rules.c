@@ -1,6 +1,13 @@
-/* What a job asks of its shards: labels, slots, locks, groups and order. Like truth.c, it shares no
- * code with the product. */
+/* What a job asks of its shards: labels, slots, locks, leases, groups and order. Like truth.c, it
+ * shares no code with the product. */
 #include "tests/sim/world.h"
+
+enum {
+    /* The coordinator looks at the leases only now and then, and only in a turn. */
+    LOOKS_PER_LEASE = 20,
+    TURNS_MS = 4 * TICK_MS,
+    KILL_MS = 200,
+};
 
 static bool has_labels(const SimHost *host, Farm__Variable *const *needs, size_t n_needs)
 {
@@ -41,6 +48,37 @@ bool sim_may_start(const SimCell *cell)
     return true;
 }
 
+static bool share_lock(const SimCell *one, const SimCell *other, bool is_wide)
+{
+    for (size_t i = 0; i < one->recipe->n_locks; i++)
+        for (size_t j = 0; j < other->recipe->n_locks; j++)
+            if (g_str_equal(one->recipe->locks[i], other->recipe->locks[j]) &&
+                g_str_has_prefix(one->recipe->locks[i], "farm:") == is_wide)
+                return true;
+    return false;
+}
+
+/* Whatever befalls the hosts, the coordinator itself never has two holders on its books. */
+static void check_locks_granted(Sim *sim, const SimTask *teardown)
+{
+    for (guint i = 0; i < sim->open_shards->len; i++) {
+        const SimTask *other = sim->open_shards->pdata[i];
+        sim_check(
+            sim,
+            !share_lock(other->cell, teardown->cell, true) &&
+                (other->host != teardown->host || !share_lock(other->cell, teardown->cell, false)),
+            "one lock is granted to two shards");
+    }
+}
+
+static bool is_in_a_pool(const Sim *sim, const Farm__Recipe *recipe)
+{
+    for (guint i = 0; i < sim->hosts->len; i++)
+        if (!has_labels(sim->hosts->pdata[i], recipe->needs, recipe->n_needs))
+            return true;
+    return false;
+}
+
 void sim_rules_check_given(Sim *sim, const SimTask *task)
 {
     const Farm__Recipe *recipe = task->cell->recipe;
@@ -56,16 +94,10 @@ void sim_rules_check_given(Sim *sim, const SimTask *task)
               "t%" PRIu64 " is given out after its group has lost its guest", task->id);
     sim_check(sim, sim_may_start(task->cell),
               "t%" PRIu64 " is given out before its prerequisites have passed", task->id);
-}
-
-static bool share_lock(const SimCell *one, const SimCell *other, bool is_wide)
-{
-    for (size_t i = 0; i < one->recipe->n_locks; i++)
-        for (size_t j = 0; j < other->recipe->n_locks; j++)
-            if (g_str_equal(one->recipe->locks[i], other->recipe->locks[j]) &&
-                g_str_has_prefix(one->recipe->locks[i], "farm:") == is_wide)
-                return true;
-    return false;
+    if (task->kind == FARM__TASK__KIND__TEARDOWN) {
+        check_locks_granted(sim, task);
+        sim->reached[SIM_POOL_CHOSEN] += is_in_a_pool(sim, recipe);
+    }
 }
 
 static bool holds_lock(const SimHost *host, const SimSlot *taker, bool is_wide)
@@ -88,6 +120,16 @@ bool sim_rules_take_locks(const SimSlot *slot)
     bool is_taken = holds_lock(slot->host, slot, false);
     sim_check(sim, !is_taken || slot->host->troubled,
               "a shard finds its lock taken, though nothing befell its host");
+
+    const SimCell *cell = slot->teardown->cell;
+    if (share_lock(cell, cell, false))
+        sim->reached[is_taken ? SIM_HOST_LOCK_REFUSED : SIM_HOST_LOCK_HELD]++;
+    if (!is_taken && share_lock(cell, cell, true)) {
+        sim->reached[SIM_FARM_LOCK_HELD]++;
+        sim->reached[SIM_FARM_LOCK_MOVED] +=
+            sim->last_farm_lock_host && sim->last_farm_lock_host != slot->host;
+        sim->last_farm_lock_host = slot->host;
+    }
     return !is_taken;
 }
 
@@ -106,5 +148,28 @@ void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit)
                       earlier->last_shard == slot->shard || earlier->record->losses >= 3,
                   "%s starts in a shard where %s of its group has not run", unit->unit->name,
                   earlier->unit->name);
+    }
+}
+
+/* The holder of a `farm:` lock also has its grace, a lease for its teardown, and a margin. */
+static int64_t longest_silence_ms(const Sim *sim, const SimCell *cell)
+{
+    int64_t ms = sim->lease_ms + sim->lease_ms / LOOKS_PER_LEASE + TURNS_MS;
+    if (share_lock(cell, cell, true))
+        ms += LONGEST_STOP_MS + (*cell->recipe->teardown ? sim->lease_ms : 0) + sim->lease_ms / 10 +
+              KILL_MS;
+    return ms;
+}
+
+void sim_rules_check_leases(Sim *sim)
+{
+    for (guint i = 0; i < sim->open_shards->len; i++) {
+        const SimTask *teardown = sim->open_shards->pdata[i];
+        int64_t silent_ms =
+            sim->now_ms - MAX(teardown->host->heard_at_ms, sim->coordinator.awake_since_ms);
+        if (silent_ms > sim->lease_ms)
+            sim_check(sim, silent_ms <= longest_silence_ms(sim, teardown->cell),
+                      "%s keeps its work after its lease has run out",
+                      teardown->host->record->name);
     }
 }

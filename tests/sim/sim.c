@@ -16,7 +16,7 @@ static gint compare_events(gconstpointer a, gconstpointer b, gpointer unused G_G
     return (left->order > right->order) - (left->order < right->order);
 }
 
-static void event_free(gpointer event)
+void sim_event_free(void *event)
 {
     farm_message_free(((SimEvent *)event)->message);
     g_free(event);
@@ -28,12 +28,14 @@ Sim *sim_new(uint32_t seed, int64_t lease_ms)
     sim->seed = seed;
     sim->random = g_rand_new_with_seed(seed);
     sim->lease_ms = lease_ms;
-    sim->events = g_tree_new_full(compare_events, NULL, event_free, NULL);
+    sim->events = g_tree_new_full(compare_events, NULL, sim_event_free, NULL);
     sim->hosts = g_ptr_array_new_with_free_func(sim_host_free);
     sim->runs = g_ptr_array_new_with_free_func(sim_run_free);
     sim->faults = g_ptr_array_new_with_free_func(g_free);
     sim->runs_by_number = g_hash_table_new(NULL, NULL);
     sim->tasks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    sim->open_shards = g_ptr_array_new();
+    sim->acknowledged = g_ptr_array_new();
     sim->prints_trace = g_getenv("SIM_TRACE") != NULL;
     sim_coordinator_init(sim);
     return sim;
@@ -50,16 +52,40 @@ void sim_free(Sim *sim)
     g_ptr_array_unref(sim->faults);
     g_hash_table_unref(sim->runs_by_number);
     g_hash_table_unref(sim->tasks);
+    g_ptr_array_unref(sim->open_shards);
+    g_ptr_array_unref(sim->acknowledged);
     g_rand_free(sim->random);
     g_free(sim);
 }
 
-void sim_after(Sim *sim, int64_t ms, SimEvent event)
+static SimEvent *event_new(Sim *sim, int64_t ms, SimEvent event)
 {
     event.at_ms = sim->now_ms + MAX(ms, 0);
     event.order = sim->n_events++;
     event.epoch_then = event.epoch ? *event.epoch : 0;
-    g_tree_insert(sim->events, g_memdup2(&event, sizeof event), NULL);
+    return g_memdup2(&event, sizeof event);
+}
+
+void sim_after(Sim *sim, int64_t ms, SimEvent event)
+{
+    g_tree_insert(sim->events, event_new(sim, ms, event), NULL);
+}
+
+void sim_now(Sim *sim, SimEvent event)
+{
+    sim_happen(sim, event_new(sim, 0, event));
+}
+
+void sim_happen(Sim *sim, SimEvent *event)
+{
+    bool is_current = !event->epoch || *event->epoch == event->epoch_then;
+    if (is_current && event->agent && event->agent->is_frozen) {
+        g_queue_push_tail(&event->agent->backlog, event);
+        return;
+    }
+    if (is_current)
+        event->happen(sim, event);
+    sim_event_free(event);
 }
 
 int64_t sim_between(Sim *sim, int64_t least, int64_t most)
@@ -80,9 +106,7 @@ bool sim_run_until(Sim *sim, int64_t ms)
             break;
         g_tree_steal(sim->events, event);
         sim->now_ms = event->at_ms;
-        if (!event->epoch || *event->epoch == event->epoch_then)
-            event->happen(sim, event);
-        event_free(event);
+        sim_happen(sim, event);
         sim_guests_check(sim);
     }
     sim->now_ms = MAX(sim->now_ms, ms);

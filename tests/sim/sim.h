@@ -119,6 +119,12 @@ void sim_add_weights(SimCell *cell);
 
 /* ---- Hosts ---- */
 
+/* A machine's monotonic clock. It starts anew when the machine loses power. */
+typedef struct {
+    int64_t ahead_ms;
+    int64_t gain_ms_per_s; /* may be negative */
+} SimClock;
+
 typedef struct {
     uint32_t slots;       /* default 1 */
     double speed;         /* default 1 */
@@ -127,6 +133,7 @@ typedef struct {
     const char *owns;     /* the name of an image */
     const SimImage *warm; /* an image that it has from the start */
     int64_t joins_at_ms;
+    SimClock clock;
     bool fails_setups;
     SimRun *pinned_run; /* makes it the agent of a `farm run` */
 } SimHostSpec;
@@ -162,11 +169,13 @@ typedef enum {
     SIM_CRASH_BEFORE_SENDING,
 
     /* These strike once, at `at_ms`. What they take away comes back after `for_ms`. */
-    SIM_RESTART, /* of the coordinator */
-    SIM_FREEZE,  /* likewise */
+    SIM_RESTART,    /* of the coordinator */
+    SIM_CLOCK_STEP, /* of its wall clock, by `step_ms`; agents read none */
+    SIM_FREEZE,     /* of the coordinator too */
     SIM_CANCEL,
     SIM_LINK_FAILURE,
     SIM_PARTITION,
+    SIM_AGENT_FREEZE, /* its supervisors go on */
     SIM_AGENT_KILL,
     SIM_POWER_CUT, /* takes the supervisors and a part of the spool too */
     SIM_LEAVE,
@@ -187,11 +196,40 @@ typedef struct {
     SimRun *run;     /* to cancel */
     double spared;   /* in the first group, the chance of not striking */
     int64_t late_ms; /* how long it holds something up; default: by chance */
+    int64_t step_ms;
 } SimFault;
 
 void sim_inject(Sim *sim, SimFault fault);
 const char *sim_fault_name(SimFaultKind kind);
 unsigned sim_times_struck(const Sim *sim, SimFaultKind kind);
+
+/* ---- What came to pass ---- */
+
+typedef enum {
+    SIM_HOST_LOCK_HELD,
+    SIM_HOST_LOCK_REFUSED,
+    SIM_FARM_LOCK_HELD,
+    SIM_FARM_LOCK_MOVED,
+    SIM_HOLDER_STOPPED,
+    SIM_HOLDER_KILLED,
+    SIM_BATCH_RUN,
+    SIM_BATCH_BLAMED,
+    SIM_POOL_CHOSEN,
+    SIM_VM_COLD,
+    SIM_VM_WARM,
+    SIM_VM_BESIDE_VM,
+    SIM_GUEST_LOST,
+    SIM_GROUP_REPLAYED,
+    SIM_HOST_LOST,
+    SIM_HOST_UNWELL,
+    SIM_SPOOL_RESTORED,
+    SIM_LATE_RESULT,
+
+    SIM_N_SITUATIONS,
+} SimSituation;
+
+const char *sim_situation_name(SimSituation situation);
+unsigned sim_times_reached(const Sim *sim, SimSituation situation);
 
 /* ---- Running ---- */
 

@@ -63,10 +63,23 @@ static void clear_shard(SimSlot *slot)
     *slot = (SimSlot){.host = slot->host, .epoch = slot->epoch + 1, .inbox = slot->inbox};
 }
 
-static void report(SimHost *host, const Farm__Result *result)
+static void reach_agent(Sim *sim, const SimEvent *event)
 {
+    SimHost *host = event->subject;
+    const Farm__Result *result = event->message;
+    /* An agent that was frozen cannot know of a full disk that has room again. */
+    for (SimTask *each = sim_task(sim, result->task); each; each = each->next_in_batch)
+        each->met_full_disk &= sim_disk_is_full(host);
+    if (sim_disk_is_full(host))
+        sim_agent_look_at_disk(host);
     farm_protocol_slot_result(sim_agent_begin_turn(host), result);
     sim_agent_end_turn(host);
+}
+
+static void report(SimHost *host, Farm__Result *owned_result)
+{
+    sim_now(host->sim, (SimEvent){reach_agent, host, .epoch = &host->life, .message = owned_result,
+                                  .agent = host});
 }
 
 static void report_ending(SimHost *host, uint64_t task, Farm__Result__Ending ending)
@@ -74,7 +87,7 @@ static void report_ending(SimHost *host, uint64_t task, Farm__Result__Ending end
     Farm__Result result = FARM__RESULT__INIT;
     result.task = task;
     result.ending = ending;
-    report(host, &result);
+    report(host, farm_message_copy(&result));
 }
 
 static void hand_back(Sim *sim G_GNUC_UNUSED, const SimEvent *event)
@@ -120,6 +133,7 @@ static void finish(Sim *sim, const SimEvent *event)
         sim_guests_note_warm(host, &task->cell->image);
     }
     if (result->guest_lost) {
+        sim->reached[SIM_GUEST_LOST]++;
         task->faulted = slot->stopping = slot->teardown->lacks_guest = true;
         hand_back_all(slot);
     }
@@ -136,7 +150,7 @@ static void finish(Sim *sim, const SimEvent *event)
         go_on(slot);
     }
     if (has_agent)
-        report(host, result);
+        report(host, g_steal_pointer(&result));
 }
 
 static void finish_after(SimSlot *slot, int64_t ms)
@@ -169,6 +183,8 @@ static void begin(SimSlot *slot, SimTask *task)
             sim_rules_check_begun(slot, each->unit);
         slot->first_unit = slot->first_unit ? slot->first_unit : each->unit;
     }
+    host->sim->reached[SIM_BATCH_RUN] += task->next_in_batch != NULL;
+    host->sim->reached[SIM_GROUP_REPLAYED] += task->is_replay;
     task->cell->n_commands += task->unit != NULL;
     int64_t cold_ms = task->kind == FARM__TASK__KIND__SETUP ? sim_guests_start(slot) : 0;
     finish_after(slot, cold_ms + (int64_t)((double)ms / host->spec.speed));
@@ -220,6 +236,7 @@ static void fence(Sim *sim, const SimEvent *event)
     SimSlot *slot = event->subject;
     if (slot->shard != event->id || !slot->teardown)
         return;
+    sim->reached[SIM_HOLDER_KILLED]++;
     if (slot->current != slot->teardown) {
         sim->n_excused_teardowns++;
         slot->teardown->started = true;
@@ -233,12 +250,16 @@ static void fence(Sim *sim, const SimEvent *event)
 static void check_lease(Sim *sim, const SimEvent *event)
 {
     SimSlot *slot = event->subject;
-    if (slot->shard != event->id || !slot->teardown || slot->lease_end_ms != sim->now_ms)
+    if (slot->shard != event->id || !slot->teardown ||
+        sim_clock_ms(sim, slot->host->clock) < slot->lease_end_ms)
         return;
+    sim->reached[SIM_HOLDER_STOPPED]++;
     /* Its lease may end through no fault of the host's, but what it ran is lost all the same. */
     slot->host->troubled = slot->stopping = true;
     go_on(slot);
-    sim_after(sim, farm_recipe_fence_ms(slot->teardown->cell->recipe, sim->lease_ms),
+    int64_t fence_at_ms =
+        slot->lease_end_ms + farm_recipe_fence_ms(slot->teardown->cell->recipe, sim->lease_ms);
+    sim_after(sim, sim_clock_until_ms(sim, slot->host->clock, fence_at_ms),
               (SimEvent){fence, slot, .id = slot->shard});
 }
 
@@ -292,7 +313,7 @@ void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
         return;
     if (order->lease_ms && slot->lease_end_ms != order->lease_end_ms) {
         slot->lease_end_ms = order->lease_end_ms;
-        sim_after(sim, order->lease_end_ms - sim->now_ms,
+        sim_after(sim, sim_clock_until_ms(sim, slot->host->clock, order->lease_end_ms),
                   (SimEvent){check_lease, slot, .id = slot->shard});
     }
     for (size_t i = 0; i < order->n_assignments; i++)

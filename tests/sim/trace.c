@@ -39,6 +39,36 @@ bool sim_check(Sim *sim, bool holds, const char *format, ...)
     return false;
 }
 
+const char *sim_situation_name(SimSituation situation)
+{
+    static const char *const names[SIM_N_SITUATIONS] = {
+        [SIM_HOST_LOCK_HELD] = "a host's lock is held",
+        [SIM_HOST_LOCK_REFUSED] = "a shard finds its lock taken",
+        [SIM_FARM_LOCK_HELD] = "a farm: lock is held",
+        [SIM_FARM_LOCK_MOVED] = "a farm: lock goes to another host",
+        [SIM_HOLDER_STOPPED] = "its holder outlives a lease",
+        [SIM_HOLDER_KILLED] = "its holder has to be killed",
+        [SIM_BATCH_RUN] = "a batch runs",
+        [SIM_BATCH_BLAMED] = "a unit shares its batch's failure",
+        [SIM_POOL_CHOSEN] = "a shard needs what some hosts lack",
+        [SIM_VM_COLD] = "a VM starts cold",
+        [SIM_VM_WARM] = "a VM starts warm",
+        [SIM_VM_BESIDE_VM] = "VMs share a host's memory",
+        [SIM_GUEST_LOST] = "a guest is lost",
+        [SIM_GROUP_REPLAYED] = "a group starts over",
+        [SIM_HOST_LOST] = "a host is given up",
+        [SIM_HOST_UNWELL] = "a host is unwell",
+        [SIM_SPOOL_RESTORED] = "an agent starts with spooled results",
+        [SIM_LATE_RESULT] = "a result comes for a closed task",
+    };
+    return names[situation];
+}
+
+unsigned sim_times_reached(const Sim *sim, SimSituation situation)
+{
+    return sim->reached[situation];
+}
+
 uint64_t sim_trace_hash(const Sim *sim)
 {
     return sim->trace_hash;

@@ -76,6 +76,8 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
               "t%" PRIu64 " is saved as %s, which is not what happened", task->id,
               farm_verdict_name(verdict));
 
+    sim->reached[SIM_BATCH_BLAMED] += is_shared;
+
     SimCell *cell = task->cell;
     bool lost = ending == FARM__RESULT__ENDING__LOST || ending == FARM__RESULT__ENDING__STOPPED;
     bool failed = !lost && (verdict == FARM__VERDICT__FAIL || verdict == FARM__VERDICT__ERROR);
@@ -84,7 +86,8 @@ void sim_truth_of_task(Sim *sim, SimTask *task, const Farm__Task *record)
                   task->lacks_guest,
               "t%" PRIu64 " is lost, though nothing befell its host", task->id);
 
-    sim_check(sim, !failed || !task->met_full_disk, "t%" PRIu64 " is blamed for a full disk", task->id);
+    sim_check(sim, !failed || !task->met_full_disk, "t%" PRIu64 " is blamed for a full disk",
+              task->id);
     task->has_passed = verdict == FARM__VERDICT__PASS;
 
     if (task->unit && record->result->guest_lost)

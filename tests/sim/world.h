@@ -12,6 +12,7 @@ enum {
     TRACE_LINE_BYTES = 200,
     BUSY_CODE = 75,
     LONGEST_STOP_MS = 300,
+    TICK_MS = 100,  /* the coordinator's */
     RETRY_MS = 200, /* of clients and transfers */
 };
 
@@ -30,6 +31,8 @@ typedef struct SimTask {
     bool uploaded;    /* its files have reached the coordinator */
     bool released;    /* its agent was told that it is committed or unwanted */
     bool forgotten;
+    bool acknowledged;
+    Farm__Verdict verdict; /* as committed */
     bool met_full_disk, has_passed, follows_failed_setup;
 } SimTask;
 
@@ -40,7 +43,8 @@ typedef struct {
     GQueue assignments;
     uint64_t shard;
     SimTask *current, *teardown; /* the slot is idle without the second */
-    int64_t since_ms, ends_at_ms, lease_end_ms;
+    int64_t since_ms, ends_at_ms;
+    int64_t lease_end_ms;      /* by its host's clock */
     int64_t fetch_ms, warm_ms; /* of its setup */
     const SimUnit *first_unit;
     bool cut_short, closing, stopping, orphaned;
@@ -64,6 +68,10 @@ struct SimHost {
     FarmProtocol *protocol; /* NULL while no agent runs */
     uint64_t life, alarm;   /* epochs */
     bool exiting;
+    SimClock clock;
+    bool is_frozen;
+    int64_t thaws_at_ms;
+    GQueue backlog;  /* the events that have come for a frozen agent */
     int64_t away_ms; /* once it has left */
     GTree *spool;    /* Farm__Result by task */
     SimSlot *slots;
@@ -71,13 +79,16 @@ struct SimHost {
     uint64_t connection; /* an epoch too */
     bool connected;
     int64_t cut_until_ms, last_in_ms, last_out_ms;
+    int64_t heard_at_ms; /* when a message last reached the coordinator */
 };
 
 typedef struct {
     FarmStore *store;
     FarmScheduler *scheduler; /* NULL while it is down */
-    uint64_t life;            /* an epoch */
-    uint64_t loaded_at_us;
+    uint64_t life, n_loads;   /* epochs */
+    SimClock clock;
+    int64_t wall_ahead_ms;
+    int64_t last_turn_ms, awake_since_ms;
     int64_t frozen_until_ms;
     bool in_turn;
     GPtrArray *saved; /* this turn's Farm__Record */
@@ -96,8 +107,11 @@ struct Sim {
     SimCoordinator coordinator;
     GPtrArray *hosts, *runs, *faults;
     GHashTable *runs_by_number, *tasks;
-    int64_t calm_at_ms; /* when the last fault, arrival or submission is over */
-    unsigned struck[SIM_N_FAULTS];
+    int64_t calm_at_ms;      /* when the last fault, arrival or submission is over */
+    GPtrArray *open_shards;  /* their teardowns, as committed */
+    GPtrArray *acknowledged; /* tasks that have not been looked up in the store since */
+    const SimHost *last_farm_lock_host;
+    unsigned struck[SIM_N_FAULTS], reached[SIM_N_SITUATIONS];
     unsigned n_excused_teardowns; /* their supervisors were killed */
 
     char trace[TRACE_LINES][TRACE_LINE_BYTES];
@@ -112,15 +126,29 @@ struct SimEvent {
     void *subject;
     const uint64_t *epoch; /* if this has changed by then, the event is dropped */
     uint64_t id;
-    void *message; /* owned */
+    void *message;  /* owned */
+    SimHost *agent; /* it waits while this host's agent is frozen */
     /* Set by sim_after(). */
     int64_t at_ms;
     uint64_t order, epoch_then;
 };
 void sim_after(Sim *sim, int64_t ms, SimEvent event);
+/* At once, unless its agent is frozen. */
+void sim_now(Sim *sim, SimEvent event);
+/* Both free the event. */
+void sim_happen(Sim *sim, SimEvent *event);
+void sim_event_free(void *event);
 /* Both ends are included. */
 int64_t sim_between(Sim *sim, int64_t least, int64_t most);
 bool sim_chance(Sim *sim, double chance);
+
+/* clocks.c */
+int64_t sim_clock_ms(const Sim *sim, SimClock clock);
+/* How long it is until the clock shows that. */
+int64_t sim_clock_until_ms(const Sim *sim, SimClock clock, int64_t reading_ms);
+void sim_clock_restart(const Sim *sim, SimClock *clock);
+int64_t sim_wall_ms(const Sim *sim);
+void sim_step_wall(Sim *sim, int64_t by_ms);
 
 /* trace.c */
 void sim_trace(Sim *sim, const char *who, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -161,6 +189,12 @@ void sim_coordinator_crash(Sim *sim, int64_t down_ms);
 /* NULL if the coordinator is down or frozen. The turn ends by itself. */
 FarmScheduler *sim_coordinator_turn(Sim *sim);
 
+/* disk.c */
+FarmStore *sim_store_new(void);
+/* Undoes what is not committed. */
+void sim_store_lose_turn(FarmStore *store);
+void sim_store_free(FarmStore *store);
+
 /* client.c */
 void sim_client_submit(Sim *sim, SimRun *run);
 void sim_client_cancel(Sim *sim, SimRun *run);
@@ -181,6 +215,7 @@ bool sim_disk_is_full(const SimHost *host);
 void sim_fill_disk(SimHost *host, int64_t for_ms);
 /* Begins a turn. */
 void sim_agent_look_at_disk(SimHost *host);
+void sim_agent_freeze(SimHost *host, int64_t for_ms);
 
 /* supervisor.c */
 void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order);
@@ -205,6 +240,8 @@ void sim_guests_check(Sim *sim);
 SimTask *sim_task(Sim *sim, uint64_t id);
 void sim_ledger_commit(Sim *sim, const GPtrArray *records);
 void sim_ledger_check_sent(SimHost *host, const Farm__ToAgent *message);
+/* Whether the store and the scheduler have all that was acknowledged. Not within a turn. */
+void sim_ledger_check_kept(Sim *sim);
 void sim_ledger_check_end(Sim *sim);
 
 /* rules.c */
@@ -215,6 +252,8 @@ void sim_rules_check_given(Sim *sim, const SimTask *task);
 /* Whether the slot's new shard gets its host's locks. */
 bool sim_rules_take_locks(const SimSlot *slot);
 void sim_rules_check_begun(const SimSlot *slot, SimUnit *unit);
+/* Whether any host keeps its work for too long after it has fallen silent. */
+void sim_rules_check_leases(Sim *sim);
 
 /* truth.c */
 /* Whether the setup has not passed, and was given to a host where one had failed. */

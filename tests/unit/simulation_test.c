@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
@@ -14,6 +16,11 @@
 enum {
     DEFAULT_SEEDS = 300,
     REPEATED_SEEDS = 10,
+    /* Each is a fifth of the lowest share that the seeds have, so that chance fails no run. */
+    COMMON_ONE_IN = 100,
+    RARE_ONE_IN = 500,
+    /* Of processor time, which is thousands of times what a seed needs. */
+    ENDLESS_SECONDS = 60,
 };
 
 /* Kept ready, as a crash leaves no time to make it. */
@@ -28,6 +35,11 @@ static void print_replay(void)
 static void on_abort(int signal G_GNUC_UNUSED)
 {
     print_replay(); /* NOLINT(bugprone-signal-handler): it only writes */
+}
+
+static void on_endless_seed(int signal G_GNUC_UNUSED)
+{
+    abort();
 }
 
 static int print_replay_if_unfinished(void **state G_GNUC_UNUSED)
@@ -50,28 +62,48 @@ static Sim *simulate(uint32_t seed)
 {
     snprintf(replay, sizeof replay, "to replay: SIM_SEED=%u SIM_TRACE=1 %s\n", seed,
              program_invocation_name);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = ENDLESS_SECONDS}, NULL);
     Sim *sim = sim_new_random(seed);
     assert_true(sim_finish(sim));
     *replay = '\0';
     return sim;
 }
 
+static bool is_rare(SimSituation situation)
+{
+    return situation == SIM_HOST_LOCK_REFUSED || situation == SIM_HOLDER_KILLED;
+}
+
+static void assert_reached(const char *what, unsigned n_with, uint32_t n_seeds, unsigned one_in)
+{
+    print_message("# %6u of %u seeds: %s\n", n_with, n_seeds, what);
+    if (n_with < n_seeds / one_in)
+        fail_msg("too few seeds come to this: %s", what);
+}
+
 static void test_promises_hold_whatever_fails(void **state G_GNUC_UNUSED)
 {
     uint32_t first = number_from("SIM_SEED", 1);
     uint32_t n_seeds = number_from("SIM_SEEDS", g_getenv("SIM_SEED") ? 1 : DEFAULT_SEEDS);
-    uint64_t struck[SIM_N_FAULTS] = {0};
+    unsigned n_struck[SIM_N_FAULTS] = {0}, n_reached[SIM_N_SITUATIONS] = {0};
     for (uint32_t i = 0; i < n_seeds; i++) {
         g_autoptr(Sim) sim = simulate(first + i);
         for (SimFaultKind kind = 0; kind < SIM_N_FAULTS; kind++)
-            struck[kind] += sim_times_struck(sim, kind);
+            n_struck[kind] += sim_times_struck(sim, kind) > 0;
+        for (SimSituation situation = 0; situation < SIM_N_SITUATIONS; situation++)
+            n_reached[situation] += sim_times_reached(sim, situation) > 0;
     }
 
-    for (SimFaultKind kind = 0; n_seeds >= DEFAULT_SEEDS && kind < SIM_N_FAULTS; kind++)
-        if (struck[kind] == 0)
-            fail_msg("no seed had this fault: %s", sim_fault_name(kind));
+    if (n_seeds < DEFAULT_SEEDS)
+        return;
+    for (SimFaultKind kind = 0; kind < SIM_N_FAULTS; kind++)
+        assert_reached(sim_fault_name(kind), n_struck[kind], n_seeds, COMMON_ONE_IN);
+    for (SimSituation situation = 0; situation < SIM_N_SITUATIONS; situation++)
+        assert_reached(sim_situation_name(situation), n_reached[situation], n_seeds,
+                       is_rare(situation) ? RARE_ONE_IN : COMMON_ONE_IN);
 }
 
+/* The first gets the store that earlier seeds have used, and the second a new one. */
 static void test_the_same_seed_gives_the_same_trace(void **state G_GNUC_UNUSED)
 {
     uint64_t previous = 0;
@@ -87,6 +119,7 @@ static void test_the_same_seed_gives_the_same_trace(void **state G_GNUC_UNUSED)
 int main(void)
 {
     signal(SIGABRT, on_abort);
+    signal(SIGVTALRM, on_endless_seed);
 #ifdef __SANITIZE_ADDRESS__
     __sanitizer_set_death_callback(print_replay);
 #endif
