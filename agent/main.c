@@ -3,6 +3,7 @@
 #include "agent/commands/commands.h"
 #include "agent/host.h"
 #include "agent/join.h"
+#include "agent/spool.h"
 #include "agent/supervisor.h"
 #include "agent/vm/commands.h"
 #include "base/files.h"
@@ -134,7 +135,7 @@ static bool serve(const Arguments *arguments, GError **error)
                               : lock_home(home, error);
     if (farm_error_is(*error, FARM_ERROR_BUSY))
         g_prefix_error(error, "each agent needs a FARM_HOME of its own: ");
-    if (lock < 0)
+    if (lock < 0 || !farm_spool_check_version(home, error))
         return false;
 
     farm_vm_keep_session(config->vm->libvirt);

@@ -93,18 +93,19 @@ static bool rewrite_journal(FarmSpool *spool, GError **error)
            farm_fail_errno(error, "cannot write %s", spool->journal_path);
 }
 
-static bool check_version(const FarmSpool *spool, GError **error)
+bool farm_spool_check_version(const char *home, GError **error)
 {
-    if (!g_file_test(spool->version_path, G_FILE_TEST_EXISTS))
+    g_autofree char *folder = g_build_filename(home, "spool", NULL);
+    g_autofree char *path = g_build_filename(folder, "version", NULL);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return true;
 
     g_autofree char *version = NULL;
-    if (!g_file_get_contents(spool->version_path, &version, NULL, error))
+    if (!g_file_get_contents(path, &version, NULL, error))
         return false;
     return g_str_equal(g_strstrip(version), SPOOL_VERSION) ||
            farm_fail(error, FARM_ERROR_VERSION,
-                     "%s: a later version of desk-agent wrote it; upgrade desk-agent",
-                     spool->folder);
+                     "%s: a later version of desk-agent wrote it; upgrade desk-agent", folder);
 }
 
 static bool check_access(const FarmSpool *spool, GError **error)
@@ -140,7 +141,7 @@ FarmSpool *farm_spool_open(const char *home,
     g_autoptr(FarmRecordReader) reader =
         farm_record_reader_new(&farm__result__descriptor, remember, spool);
     farm_read_path(spool->journal_path, farm_record_reader_write, reader, NULL);
-    if (!check_version(spool, error) || !check_access(spool, error)) {
+    if (!farm_spool_check_version(home, error) || !check_access(spool, error)) {
         farm_spool_close(spool);
         return NULL;
     }

@@ -12,6 +12,8 @@
 
 typedef struct FarmSpool FarmSpool;
 
+/* Fails for the home of a later version. */
+bool farm_spool_check_version(const char *home, GError **error);
 /* Passes on each result that is there, and removes what belongs to none. A spool from a later
  * version is refused untouched. One on a full disk opens. */
 FarmSpool *farm_spool_open(const char *home,

@@ -37,6 +37,8 @@ static const struct {
     {NULL, "gc", farm_cli_gc, "Remove old runs, and the files that no run needs"},
     {NULL, "pin", farm_cli_pin, "Keep a run from being removed"},
     {NULL, "unpin", farm_cli_unpin, "Let it be removed again"},
+    {NULL, "backup", farm_cli_backup, "Copy the farm to a folder, while it works"},
+    {NULL, "restore", farm_cli_restore, "Put a backup in its place"},
 };
 
 static void print_help(FILE *stream)

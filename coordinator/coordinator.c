@@ -109,8 +109,8 @@ static bool listen_on_network(FarmDaemon *daemon, GError **error)
 static bool start(FarmDaemon *daemon, GError **error)
 {
     const char *home = daemon->options->home;
-    g_autofree char *database = g_build_filename(home, "farm.db", NULL);
-    daemon->store = farm_store_open(database, error);
+    /* A transient coordinator starts with every command, which would pay for the check. */
+    daemon->store = farm_home_open_store(home, daemon->options->listen != NULL, error);
     if (!daemon->store || !farm_daemon_prepare_transfers(daemon, error))
         return false;
     farm_daemon_start_retention(daemon);
@@ -122,6 +122,7 @@ static bool start(FarmDaemon *daemon, GError **error)
 static void daemon_clear(FarmDaemon *daemon)
 {
     daemon->is_closing = true;
+    farm_daemon_drop_backups(daemon);
     /* The lane's jobs may hand work to the pool, and the pool's may end a turn. */
     farm_workers_free(daemon->lane);
     farm_workers_free(daemon->pool);

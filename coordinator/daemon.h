@@ -39,6 +39,7 @@ typedef struct {
     GQueue checks;     /* of large uploads, the least recently grown first */
     GQueue merges;     /* of the open runs that measure coverage */
     FarmRetention *retention;
+    GQueue backups; /* the latest few, of which only the last may be under way */
     /* While this is above 0, retention removes nothing: no row, blob or log. */
     unsigned n_holding_blobs;
     bool is_closing;
@@ -118,6 +119,10 @@ void farm_daemon_hold_upload(FarmDaemon *daemon, const FarmCaller *caller,
                              const Farm__StatRequest *stat);
 FARM_HANDLER(farm_handle_pin);
 FARM_HANDLER(farm_handle_collect);
+
+/* backups.c */
+void farm_daemon_drop_backups(FarmDaemon *daemon);
+FARM_HANDLER(farm_handle_backup);
 
 /* pages.c */
 void farm_daemon_answer_followers(FarmDaemon *daemon);

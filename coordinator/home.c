@@ -1,6 +1,8 @@
 #include "coordinator/home.h"
 
 #include "base/files.h"
+#include "coordinator/store_file.h"
+#include "coordinator/store_mark.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +10,27 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+bool farm_home_was_used(const char *home)
+{
+    /* All of these are made after the database. */
+    static const char *const names[] = {"coordinator.key", "blobs", "farm.db" FARM_MARK_ENDING};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(home, names[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
+            return true;
+    }
+    return false;
+}
+
+FarmStore *farm_home_open_store(const char *home, bool checks, GError **error)
+{
+    g_autofree char *path = g_build_filename(home, "farm.db", NULL);
+    g_autoptr(FarmStore) store =
+        farm_home_was_used(home) ? farm_store_reopen(path, error) : farm_store_open(path, error);
+    return store && (!checks || farm_store_check_if_quick(store, error)) ? g_steal_pointer(&store)
+                                                                         : NULL;
+}
 
 static int open_lock(const char *home, const char *name, GError **error)
 {

@@ -1,4 +1,4 @@
-/* The locks in a coordinator's folder, which settle who serves it.
+/* A coordinator's folder: its database, and the locks that settle who serves it.
  *
  *   coordinator.lock  a flock, held by the one process that has the folder open
  *   farm.lock         held by `farm coordinator`; a transient coordinator leaves when it sees that
@@ -9,7 +9,12 @@
  * The last two are locks on open files (fcntl), which can be looked at without being taken. Each
  * function that takes a lock returns its descriptor, or -1; closing that lets go. */
 #pragma once
-#include "base/error.h"
+#include "coordinator/store.h"
+
+/* Whether it must have a database. */
+bool farm_home_was_used(const char *home);
+/* Makes a database only if the folder never had one. `checks` looks through a small one first. */
+FarmStore *farm_home_open_store(const char *home, bool checks, GError **error);
 
 /* FARM_ERROR_BUSY if there is another coordinator. A farm first waits for a transient one to go. */
 int farm_home_elect(const char *home, bool transient, GError **error);

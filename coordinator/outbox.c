@@ -4,6 +4,7 @@ typedef struct {
     FarmRoute route;
     uint64_t id;
     GBytes *packed;
+    bool is_blamed;
 } Letter;
 
 struct FarmOutbox {
@@ -39,7 +40,7 @@ void farm_outbox_free(FarmOutbox *outbox)
 void farm_outbox_post(FarmOutbox *outbox, const FarmRoute *route, uint64_t id, Farm__Reply reply)
 {
     reply.id = id;
-    Letter letter = {*route, id, farm_message_pack(&reply)};
+    Letter letter = {*route, id, farm_message_pack(&reply), false};
     g_array_append_val(outbox->letters, letter);
 }
 
@@ -56,14 +57,25 @@ void farm_outbox_post_error(FarmOutbox *outbox, const FarmRoute *route, uint64_t
     farm_outbox_post(outbox, route, id, FARM_REPLY(FAILURE, failure, &failure));
 }
 
+void farm_outbox_blame(FarmOutbox *outbox, const FarmRoute *route, uint64_t id)
+{
+    for (guint i = 0; i < outbox->letters->len; i++) {
+        Letter *letter = &g_array_index(outbox->letters, Letter, i);
+        letter->is_blamed |= letter->id == id && memcmp(&letter->route, route, sizeof *route) == 0;
+    }
+}
+
 static void withdraw_letters(FarmOutbox *outbox, const GError *failure)
 {
     g_autoptr(GArray) unsent = g_steal_pointer(&outbox->letters);
     outbox->letters = letters_new();
+    g_autoptr(GError) passing =
+        g_error_new_literal(FARM_ERROR, FARM_ERROR_UNREACHABLE, failure->message);
     for (guint i = 0; i < unsent->len; i++) {
         const Letter *letter = &g_array_index(unsent, Letter, i);
         if (letter->id != 0)
-            farm_outbox_post_error(outbox, &letter->route, letter->id, failure);
+            farm_outbox_post_error(outbox, &letter->route, letter->id,
+                                   letter->is_blamed ? failure : passing);
     }
 }
 

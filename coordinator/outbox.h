@@ -26,5 +26,8 @@ void farm_outbox_post(FarmOutbox *outbox, const FarmRoute *route, uint64_t id, F
 void farm_outbox_post_error(FarmOutbox *outbox, const FarmRoute *route, uint64_t id,
                             const GError *error);
 
+/* The request ran into a damaged record. Trying again would not help it, so it is told why. */
+void farm_outbox_blame(FarmOutbox *outbox, const FarmRoute *route, uint64_t id);
+
 /* If the commit fails, nothing that was posted goes out, and each request is told to try again. */
 void farm_outbox_commit_and_send(FarmOutbox *outbox, FarmStore *store);

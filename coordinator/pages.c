@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/each.h"
+#include "coordinator/store_file.h"
 
 enum {
     PAGE_ROWS = 1000,
@@ -203,7 +204,10 @@ void farm_daemon_answer_followers(FarmDaemon *daemon)
         if (follower->due_ms > farm_now_ms() && !has_final_news(daemon, follower) &&
             farm_daemon_check_caller(daemon, &follower->caller, NULL))
             continue;
+        bool was_sound = !farm_store_has_failed(daemon->store);
         answer_follower(daemon, follower);
+        if (was_sound && farm_store_has_failed(daemon->store))
+            farm_outbox_blame(daemon->outbox, &follower->caller.peer.route, follower->caller.id);
         g_queue_delete_link(&daemon->followers, follower_link);
         g_free(follower);
     }

@@ -3,6 +3,7 @@
 #include "coordinator/daemon.h"
 
 #include "base/clock.h"
+#include "coordinator/store_file.h"
 #include "proto/check.h"
 
 enum {
@@ -69,6 +70,7 @@ static const struct {
     [FARM__REQUEST__BODY_KEYS] = {farm_handle_page, ADMIN, "manage keys"},
     [FARM__REQUEST__BODY_PIN] = {farm_handle_pin, ADMIN, "manage storage"},
     [FARM__REQUEST__BODY_COLLECT] = {farm_handle_collect, ADMIN, "manage storage"},
+    [FARM__REQUEST__BODY_BACKUP] = {farm_handle_backup, ADMIN, "manage storage"},
     [FARM__REQUEST__BODY_REVOKE] = {farm_handle_revoke, ADMIN, "manage keys"},
 };
 
@@ -99,9 +101,14 @@ void farm_daemon_handle(FarmDaemon *daemon, const FarmPeer *peer, Farm__Request 
     g_autoptr(Farm__Request) request = owned_request;
     const Farm__Key *key = farm_daemon_find_key(daemon, peer->key);
     FarmCaller caller = {*peer, request->id, key ? key->role : FARM__ROLE__NO_ROLE};
+    bool is_from_host = request->body_case == FARM__REQUEST__BODY_AGENT;
 
     g_autoptr(GError) error = NULL;
+    bool was_sound = !farm_store_has_failed(daemon->store);
     if (!farm_request_check(request, &error) || !authorise(key, request->body_case, &error) ||
         !routes[request->body_case].handle(daemon, &caller, &request, &error))
         farm_daemon_reply_error(daemon, &caller, error);
+    /* A host that was refused would give up, though nothing is wrong with what it sent. */
+    if (was_sound && farm_store_has_failed(daemon->store) && !is_from_host)
+        farm_outbox_blame(daemon->outbox, &peer->route, caller.id);
 }

@@ -5,6 +5,7 @@
 #include "artifacts/transfer.h"
 #include "artifacts/tree.h"
 #include "base/glob.h"
+#include "coordinator/store_file.h"
 #include "coordinator/store_retention.h"
 #include "proto/check.h"
 #include "proto/limits.h"
@@ -207,7 +208,10 @@ static void read_submission(void *job)
 Farm__Run *farm_daemon_find_run(FarmDaemon *daemon, uint64_t number, GError **error)
 {
     Farm__Run *run = farm_store_run(daemon->store, number);
-    if (!run && number > 0 && number <= farm_store_last_run(daemon->store))
+    if (!run && farm_store_has_skipped(daemon->store, number))
+        farm_fail(error, FARM_ERROR_NOT_FOUND,
+                  "run %" PRIu64 " is not in the backup that this farm was restored from", number);
+    else if (!run && number > 0 && number <= farm_store_last_run(daemon->store))
         farm_fail(error, FARM_ERROR_NOT_FOUND,
                   "run %" PRIu64 " was removed to make room; `farm pin` keeps a run", number);
     else if (!run)

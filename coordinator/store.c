@@ -108,7 +108,8 @@ uint64_t farm_store_last_run(FarmStore *store)
 uint64_t farm_store_last_task(FarmStore *store)
 {
     return farm_db_select_number(
-        store, "SELECT max(coalesce((SELECT max(id) FROM tasks), 0), coalesce("
+        store, "SELECT max(coalesce((SELECT max(id) FROM tasks), 0),"
+               " coalesce((SELECT max(last_task) FROM gaps), 0), coalesce("
                " (SELECT last_task FROM removed_runs ORDER BY rowid DESC LIMIT 1), 0))");
 }
 

@@ -19,5 +19,12 @@ void farm_db_write(FarmStore *store, const char *sql, const char *types, ...);
 void *farm_db_column_message(FarmStore *store, sqlite3_stmt *statement, int column,
                              const ProtobufCMessageDescriptor *type);
 
+/* A -wal file that shrinks in any other way counts as damaged. */
+void farm_db_empty_wal(FarmStore *store);
+/* The file itself is damaged, so every commit fails from now on. */
+void farm_db_note_ruin(FarmStore *store, const char *cause);
+/* `pragma` is one of SQLite's checks. */
+void farm_db_check_pages(FarmStore *store, const char *pragma);
+
 void farm_store_each_timing(FarmStore *store, const Farm__PageRequest *filter, FarmVisitor visit,
                             void *user);

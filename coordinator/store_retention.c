@@ -246,7 +246,7 @@ bool farm_store_shrink(FarmStore *store)
         run_pragma(store, "PRAGMA incremental_vacuum(500)");
     if (count_free_pages(store) < before)
         return true;
-    run_pragma(store, "PRAGMA wal_checkpoint(TRUNCATE)");
+    farm_db_empty_wal(store);
     return false;
 }
 

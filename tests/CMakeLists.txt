@@ -24,6 +24,14 @@ add_executable(oversize peers/oversize.c)
 target_link_libraries(oversize cli)
 set_target_properties(oversize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 
+function(later_program name)
+  add_executable(later-${name} peers/later_protocol.c ${CMAKE_SOURCE_DIR}/${ARGV1}/main.c)
+  target_link_libraries(later-${name} ${ARGN} -Wl,--wrap=farm__request__pack)
+  set_target_properties(later-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+endfunction()
+later_program(farm cli)
+later_program(desk-agent agent virtualization)
+
 # Run by heavy/windows.bats, which builds windows/mingw itself.
 file(GLOB windows CONFIGURE_DEPENDS windows/*.c)
 add_executable(windows_guest ${windows})

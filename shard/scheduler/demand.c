@@ -53,7 +53,8 @@ static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
     if (submission->pinned ? own_agent && own_agent->leaving : scheduler->setup.local_only)
         return;
     /* Its disk may be full of the workspaces that are still there. */
-    bool is_ailing = own_agent && farm_sched_is_ailing(own_agent) && farm_sched_host_fits(own_agent, lane);
+    bool is_ailing =
+        own_agent && farm_sched_is_ailing(own_agent) && farm_sched_host_fits(own_agent, lane);
     if (is_ailing && own_agent->shards.length > 0)
         return;
     if (!lane->unfit_until_ms)
@@ -65,7 +66,8 @@ static void wait_for_host(FarmScheduler *scheduler, Lane *lane)
     g_autofree char *wait = farm_duration_text(wait_ms);
     g_autofree char *reason =
         submission->pinned ? g_strdup(lack) : g_strdup_printf("%s (waited %s)", lack, wait);
-    bool skips = submission->pinned && !is_ailing && farm_recipe_may_skip_locally(lane->cell->recipe);
+    bool skips =
+        submission->pinned && !is_ailing && farm_recipe_may_skip_locally(lane->cell->recipe);
     if (skips) {
         g_autofree char *warning = g_strconcat("not checked on this machine: ", lack, NULL);
         farm_sched_warn(scheduler, lane->cell, warning, 0);
@@ -108,7 +110,8 @@ static bool has_prospects(FarmScheduler *scheduler, Lane *lane)
 static bool works_on(const Shard *shard, const Lane *lane)
 {
     /* A listing that is under way goes on, whatever becomes of its host's labels. */
-    return !shard->closing && !shard->is_trial && (!lane->cell->record->listed || farm_sched_shard_fits(shard, lane));
+    return !shard->closing && !shard->is_trial &&
+           (!lane->cell->record->listed || farm_sched_shard_fits(shard, lane));
 }
 
 static int64_t want_cheap_shards(const Lane *lane, uint32_t n_working)
@@ -242,7 +245,8 @@ void farm_sched_review(FarmScheduler *scheduler)
         return;
     int64_t n_free_slots = 0;
     FARM_EACH (Host, host, &scheduler->hosts)
-        if (host->in_session && !farm_sched_is_ailing(host) && host->record->slots > host->used_slots)
+        if (host->in_session && !farm_sched_is_ailing(host) &&
+            host->record->slots > host->used_slots)
             n_free_slots += host->record->slots - host->used_slots;
     FARM_EACH (Run, run, &scheduler->runs) {
         survey(scheduler, run, n_free_slots);

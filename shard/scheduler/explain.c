@@ -55,7 +55,8 @@ static char *explain_hosts(const FarmScheduler *scheduler, const Lane *lane)
     g_autofree char *obstacle = NULL;
     bool fits = false, is_open = false;
     FARM_EACH (Host, host, &scheduler->hosts) {
-        if (!farm_sched_host_fits(host, lane) || farm_sched_is_ailing(host) || farm_sched_setup_failed_on(lane->cell, host))
+        if (!farm_sched_host_fits(host, lane) || farm_sched_is_ailing(host) ||
+            farm_sched_setup_failed_on(lane->cell, host))
             continue;
         fits = true;
         if (host->record && host->record->drained)
@@ -97,7 +98,7 @@ static char *explain_lane(const FarmScheduler *scheduler, const Lane *lane)
             return g_strdup(cell->record->listed ? "waits its turn" : "its units are being listed");
         /* Where setup was refused, this is just the next try. */
         if (!farm_sched_find_refusal(cell, shard->host) && !(starting && shard->is_trial))
- starting = shard;
+            starting = shard;
     }
     return starting ? g_strdup_printf("waits for setup on %s", starting->setup->record->host)
                     : explain_hosts(scheduler, lane);
@@ -141,7 +142,8 @@ static char *explain_cell(const FarmScheduler *scheduler, const Cell *cell)
             return explain_lane_once(scheduler, cell->lanes->pdata[i]);
     FARM_EACH (Unit, unit, &scheduler->paused_units)
         if (unit->cell == cell)
-            return g_strdup(unit->keeps_away ? "a unit " KEEPS_AWAY : "a unit was busy, and is tried again soon");
+            return g_strdup(unit->keeps_away ? "a unit " KEEPS_AWAY
+                                             : "a unit was busy, and is tried again soon");
     return NULL;
 }
 

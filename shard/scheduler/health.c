@@ -154,7 +154,8 @@ void farm_sched_charge_setup(FarmScheduler *scheduler, const Outcome *outcome)
     g_free(failure->reason);
     failure->reason = g_strdup(outcome->reason);
     farm_sched_pause(scheduler, &failure->pause, LONGEST_RETRY_PAUSE_MS);
-    failure->pause.until_ms += PAUSE_PER_FAILED_SETUP * (scheduler->now.ms - outcome->task->since_ms);
+    failure->pause.until_ms +=
+        PAUSE_PER_FAILED_SETUP * (scheduler->now.ms - outcome->task->since_ms);
 
     if (g_strcmp0(cell->good_host, outcome->task->record->host) == 0)
         g_clear_pointer(&cell->good_host, g_free);

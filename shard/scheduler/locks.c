@@ -105,8 +105,9 @@ void farm_sched_note_refusal(FarmScheduler *scheduler, const Outcome *outcome)
     }
     bool is_lock = outcome->result->ending == FARM__RESULT__ENDING__BLOCKED;
     g_free(refusal->reason);
-    refusal->reason = g_strdup_printf("on %s, %s", outcome->task->record->host,
-                                      is_lock || outcome->lost ? outcome->reason : "its setup is busy");
+    refusal->reason =
+        g_strdup_printf("on %s, %s", outcome->task->record->host,
+                        is_lock || outcome->lost ? outcome->reason : "its setup is busy");
     if (refusal->pause.until_ms <= scheduler->now.ms)
         farm_sched_pause(scheduler, &refusal->pause,
                          is_lock ? LONGEST_LOCK_PAUSE_MS : LONGEST_BUSY_PAUSE_MS);

@@ -124,7 +124,8 @@ static void send_orders(FarmScheduler *scheduler, Shard *shard)
         order.assignments = (Farm__Assignment **)assignments->pdata;
         order.n_assignments = assignments->len;
         order.close = !has_more && shard->closing && !shard->close_sent;
-        order.stop = (farm_sched_is_stopping(shard->cell->run) || shard->is_called_off) && !shard->stop_sent;
+        order.stop =
+            (farm_sched_is_stopping(shard->cell->run) || shard->is_called_off) && !shard->stop_sent;
         shard->close_sent |= order.close;
         shard->stop_sent |= order.stop;
 

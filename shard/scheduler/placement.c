@@ -21,7 +21,8 @@ bool farm_sched_host_is_open_to(const FarmScheduler *scheduler, const Lane *lane
 
 bool farm_sched_may_open(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
-    if (lane->n_wanted == 0 || !farm_sched_lane_has_work(lane) || !would_take(scheduler, lane, host))
+    if (lane->n_wanted == 0 || !farm_sched_lane_has_work(lane) ||
+        !would_take(scheduler, lane, host))
         return false;
     if (farm_sched_is_in_doubt(lane->cell, host))
         return farm_sched_trial_is_due(scheduler, lane->cell, host);

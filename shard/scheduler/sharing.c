@@ -90,7 +90,8 @@ static bool could_use(const FarmScheduler *scheduler, const Lane *lane, const Ho
                       const Shard *shard)
 {
     bool wants_lock = farm_sched_conflicts(lane->cell, shard->cell, host == shard->host);
-    return farm_sched_may_open(scheduler, lane, host) && !farm_sched_is_in_doubt(lane->cell, host) && comes_first(lane, host, shard) &&
+    return farm_sched_may_open(scheduler, lane, host) &&
+           !farm_sched_is_in_doubt(lane->cell, host) && comes_first(lane, host, shard) &&
            (!was_refused(lane, host) ||
             shard->worked_us > WORK_PER_WASTED_SETUP * shard->cell->setup_us) &&
            !farm_sched_find_holder(scheduler, lane->cell, host,

@@ -1,0 +1,52 @@
+#include "coordinator/outbox.h"
+#include "coordinator/store_file.h"
+#include "tests/support/testing.h"
+
+static void note_code(const FarmRoute *route G_GNUC_UNUSED, GBytes *packed, void *codes)
+{
+    g_autoptr(Farm__Reply) reply = farm_message_unpack(
+        &farm__reply__descriptor, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+    assert_int_equal(reply->body_case, FARM__REPLY__BODY_FAILURE);
+    g_array_append_val(codes, reply->failure->code);
+}
+
+static void go_back(const GError *failure G_GNUC_UNUSED, void *user G_GNUC_UNUSED)
+{
+}
+
+static void answer(FarmOutbox *outbox, uint64_t id)
+{
+    Farm__Empty empty = FARM__EMPTY__INIT;
+    farm_outbox_post(outbox, &(FarmRoute){0}, id, FARM_REPLY(DONE, done, &empty));
+}
+
+/* A host whose upload were refused for good would blame its own blob. */
+static void test_damage_fails_one_request_and_the_others_try_again(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(FarmStore) store = farm_store_open(":memory:", NULL);
+    g_autoptr(GArray) codes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    FarmOutbox *outbox = farm_outbox_new(&(FarmOutboxSetup){note_code, go_back, codes});
+    for (int turn = 0; turn < 2; turn++) {
+        g_array_set_size(codes, 0);
+        answer(outbox, 1);
+        farm_store_note_damage(store, "a record is amiss");
+        answer(outbox, 2);
+        farm_outbox_blame(outbox, &(FarmRoute){0}, 2);
+        answer(outbox, 3);
+        farm_outbox_commit_and_send(outbox, store);
+
+        const uint32_t expected[] = {FARM_ERROR_UNREACHABLE, FARM_ERROR_CORRUPT,
+                                     FARM_ERROR_UNREACHABLE};
+        assert_int_equal(codes->len, G_N_ELEMENTS(expected));
+        assert_memory_equal(codes->data, expected, sizeof expected);
+    }
+    farm_outbox_free(outbox);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_damage_fails_one_request_and_the_others_try_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
