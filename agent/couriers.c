@@ -47,7 +47,7 @@ typedef struct {
     GError *error;
 } Errand;
 
-static bool never_give_up(const GError *cause G_GNUC_UNUSED, int64_t failing_ms G_GNUC_UNUSED,
+static bool never_give_up(GError *cause G_GNUC_UNUSED, int64_t failing_ms G_GNUC_UNUSED,
                           void *user G_GNUC_UNUSED)
 {
     return true;

@@ -2,7 +2,7 @@
 
 #include "proto/client.h"
 
-static bool wait_for_coordinator(const GError *cause, int64_t failing_ms G_GNUC_UNUSED, void *said)
+static bool wait_for_coordinator(GError *cause, int64_t failing_ms G_GNUC_UNUSED, void *said)
 {
     if (!*(bool *)said)
         farm_log("%s; check that `farm coordinator` runs there. The agent keeps trying to join",

@@ -52,12 +52,15 @@ void farm_session_advise(GError **error)
     (*error)->message = g_strjoin("\n", cause, advice, NULL);
 }
 
-static bool should_retry(const GError *cause, int64_t failing_ms, void *user)
+static bool should_retry(GError *cause, int64_t failing_ms, void *user)
 {
     FarmSession *session = user;
     g_autoptr(GError) failure = NULL;
-    if (session->local && !farm_local_ensure_coordinator(session->local, &failure))
+    if (session->local && !farm_local_ensure_coordinator(session->local, &failure)) {
+        g_free(cause->message);
+        cause->message = g_strdup(failure->message);
         return false;
+    }
     if (session->on_absence && failing_ms >= FIRST_PATIENCE_MS)
         session->on_absence(cause, session->absence_user);
     return session->on_absence || failing_ms < session->patience_ms;

@@ -26,8 +26,7 @@ struct FarmClient {
     int64_t failing_since_ms; /* 0 while all is well */
 };
 
-static bool retry_briefly(const GError *cause G_GNUC_UNUSED, int64_t failing_ms,
-                          void *user G_GNUC_UNUSED)
+static bool retry_briefly(GError *cause G_GNUC_UNUSED, int64_t failing_ms, void *user G_GNUC_UNUSED)
 {
     return failing_ms < DEFAULT_PATIENCE_MS;
 }

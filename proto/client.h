@@ -5,7 +5,7 @@
 typedef struct FarmClient FarmClient;
 
 /* Decides whether to try again, when the coordinator has been unreachable for `failing_ms`. */
-typedef bool (*FarmRetryPolicy)(const GError *cause, int64_t failing_ms, void *user);
+typedef bool (*FarmRetryPolicy)(GError *cause, int64_t failing_ms, void *user);
 
 /* Connects when first used. With no policy it tries for a moment, in case the coordinator is just
  * starting. */

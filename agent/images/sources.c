@@ -110,7 +110,7 @@ typedef struct {
     GError *error;
 } Transfer;
 
-static bool keep_waiting(const GError *cause G_GNUC_UNUSED, int64_t failing_ms G_GNUC_UNUSED,
+static bool keep_waiting(GError *cause G_GNUC_UNUSED, int64_t failing_ms G_GNUC_UNUSED,
                          void *transfer)
 {
     ((Transfer *)transfer)->is_waiting = true;

@@ -98,9 +98,9 @@ END
 }
 
 # Protobuf merges messages that are joined, so a stored record can be given what only a host with
-# VMs would report. amend TABLE NEW_BODY CONDITION
+# VMs would report. It is stored with no checksum, as in version 1. amend TABLE NEW_BODY CONDITION
 amend() {
-    sqlite3 "$FARM_HOME/farm.db" "UPDATE $1 SET body = CAST($2 AS BLOB) WHERE $3"
+    sqlite3 "$FARM_HOME/farm.db" "UPDATE $1 SET body = CAST(${2//body/substr(body, 6)} AS BLOB) WHERE $3"
 }
 
 @test "what a guest that never came up has left goes to its units, or else to its cell" {

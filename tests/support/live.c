@@ -51,8 +51,7 @@ void live_run(const LiveFarm *farm, const char *script, const char *expected)
 
 /* ---- The coordinator ---- */
 
-bool live_be_patient(const GError *cause G_GNUC_UNUSED, int64_t failing_ms,
-                     void *user G_GNUC_UNUSED)
+bool live_be_patient(GError *cause G_GNUC_UNUSED, int64_t failing_ms, void *user G_GNUC_UNUSED)
 {
     return failing_ms < LIVE_PATIENCE_MS;
 }

@@ -31,7 +31,7 @@ void live_farm_restart(LiveFarm *farm);
 void live_run(const LiveFarm *farm, const char *script, const char *expected);
 
 /* A FarmRetryPolicy. */
-bool live_be_patient(const GError *cause, int64_t failing_ms, void *user);
+bool live_be_patient(GError *cause, int64_t failing_ms, void *user);
 /* Clients with a new token, and with a key that one was traded for. */
 FarmClient *live_token(const LiveFarm *farm, Farm__Role role, uint64_t ttl_ms);
 FarmClient *live_key(const LiveFarm *farm, Farm__Role role, const char *name);

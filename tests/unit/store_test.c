@@ -229,13 +229,13 @@ static void test_a_damaged_record_fails_the_commit(void **state)
     assert_null(farm_store_run(store, 1));
     g_autoptr(GError) error = NULL;
     assert_false(farm_store_commit(store, &error));
-    assert_error(error, FARM_ERROR_CORRUPT, "a record is damaged");
+    assert_error(error, FARM_ERROR_CORRUPT, "a record of the type Run cannot be read");
     farm_store_close(store);
 }
 
 static void assert_refused_untouched(const char *folder, FarmErrorCode code, const char *part)
 {
-    run_script(folder, "cp farm.db before");
+    run_script(folder, "rm -f farm.db-mark; cp farm.db before");
     g_autoptr(GError) error = NULL;
     assert_null(try_open(folder, &error));
     assert_error(error, code, part);
