@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_DURATION_MS (100.0 * 365 * 24 * 3600 * 1000)
 #define MAX_SIZE_BYTES 0x1p62
 #define MAX_CHARACTER_BYTES 4
 
@@ -37,7 +36,7 @@ bool farm_duration_parse(const char *text, uint64_t *ms, GError **error)
         bool bare_number = number == text && !*at;
         double scale = bare_number ? 1e3 : unit_ms(at, length);
         total += amount * scale;
-        if (!*digits || *digits_end || scale == 0 || total > MAX_DURATION_MS)
+        if (!*digits || *digits_end || scale == 0 || total > FARM_MAX_DURATION_MS)
             return farm_fail(error, FARM_ERROR_INPUT,
                              "'%s' is not a duration; write one such as 90s, 10m or 1h30m", text);
         at += length;

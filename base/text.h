@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define FARM_MAX_DURATION_MS (100ULL * 365 * 24 * 3600 * 1000)
+
 /* Reads "90" (seconds), "1.5s", "250ms", "1h30m" or "2d". */
 bool farm_duration_parse(const char *text, uint64_t *ms, GError **error);
 /* "250ms", "4.2s", "3m05s" or "2h10m". */

@@ -1,5 +1,6 @@
 #include "proto/check.h"
 
+#include "base/text.h"
 #include "proto/keys.h"
 #include "proto/limits.h"
 
@@ -218,6 +219,17 @@ static bool check_field(const void *message, const ProtobufCFieldDescriptor *fie
     return true;
 }
 
+/* These are added to clocks. The others, such as a run's remaining time, are only shown. */
+static bool check_duration(const void *message, const ProtobufCFieldDescriptor *field,
+                           GError **error)
+{
+    if (field->label == PROTOBUF_C_LABEL_REPEATED || (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
+        G_STRUCT_MEMBER(uint64_t, message, field->offset) <= FARM_MAX_DURATION_MS ||
+        !g_regex_match_simple("(timeout|lease|grace|wait|ttl|age)_ms$", field->name, 0, 0))
+        return true;
+    return farm_fail(error, FARM_ERROR_INPUT, "%s is over the limit of 100 years", field->name);
+}
+
 bool farm_message_check(const void *message, GError **error)
 {
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
@@ -225,6 +237,8 @@ bool farm_message_check(const void *message, GError **error)
         const ProtobufCFieldDescriptor *field = &type->fields[i];
         if ((field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_MESSAGE) &&
             !check_field(message, field, error))
+            return false;
+        if (field->type == PROTOBUF_C_TYPE_UINT64 && !check_duration(message, field, error))
             return false;
     }
     return check_rules(message, error);

@@ -230,7 +230,8 @@ bool farm_command_is_unwanted(const FarmCommand *command)
 static void see_through(Running *running, Farm__Result *result)
 {
     const FarmCommand *command = running->command;
-    int64_t deadline_ms = farm_now_ms() + (int64_t)command->timeout_ms;
+    /* Rounded up, so that it has had all of its time. */
+    int64_t deadline_ms = farm_now_ms() + 1 + (int64_t)command->timeout_ms;
     bool stoppable = command->kind != FARM__TASK__KIND__TEARDOWN;
     while (!running->exited && farm_now_ms() < deadline_ms + running->frozen_ms &&
            !farm_slot_is_fenced(running->slot) && !farm_command_is_unwanted(command) &&

@@ -71,8 +71,9 @@ static void read_tally(Reader *reader, Attributes attributes, uint32_t line)
 {
     g_autofree char *text = attribute(attributes, "condition-coverage");
     const char *at = text ? strchr(text, '(') : NULL;
-    if (!at++)
+    if (!at)
         return;
+    at++;
     uint32_t taken = 0, total = 0;
     g_autofree char *missed = attribute(attributes, "missing-branches");
     if (!farm_scan_line_number(&at, &taken) || *at++ != '/' ||

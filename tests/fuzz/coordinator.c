@@ -220,6 +220,7 @@ static void fuzz_coordinator(const FuzzInput *input)
     if (!contents[0]) {
         char server_key[FARM_KEY_CHARS + 1] = "";
         fuzz_empty_folder("farm/home");
+        farm_store_close(farm_store_open(paths[2], NULL));
         save_key(paths[0], '1', server_key);
         save_key(paths[1], '2', server_key);
         serve(first_requests);

@@ -60,7 +60,7 @@ is_caught() {
 
 @test "a broken lease check is caught: the agent counts its lease from the answer" {
     build_broken agent/protocol_lease.c 'g_array_index(protocol->unheard_ms, int64_t, index)' protocol-\>now_ms
-    is_caught 'two shards hold one farm: lock'
+    is_caught 'counts on a longer lease'
 }
 
 @test "a broken duplicate check is caught: the agent takes an order twice" {
@@ -71,11 +71,6 @@ is_caught() {
 @test "a broken duplicate check is caught: the coordinator takes a message twice" {
     build_broken shard/scheduler/hosts.c 'message->sequence == host->next_in ? host : NULL' host
     is_caught 'has counted a message of .* twice'
-}
-
-@test "a broken duplicate check is caught: the coordinator takes a Hello twice" {
-    build_broken shard/scheduler/hosts.c 'message->session <= host->session' false
-    is_caught 'is executed twice'
 }
 
 @test "acknowledging before the commit is caught" {

@@ -37,7 +37,7 @@ bool sim_has_passed(const SimCell *cell)
         else if (verdict != FARM__VERDICT__SKIP)
             return false;
     }
-    return !cell->has_problem && (n_passed > 0 || cell->units->len == 0);
+    return !cell->has_problem && (n_passed > 0 || (cell->units->len == 0 && sim_may_start(cell)));
 }
 
 bool sim_may_start(const SimCell *cell)

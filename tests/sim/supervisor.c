@@ -313,6 +313,11 @@ void sim_slot_order(SimSlot *slot, const Farm__ShardOrder *order)
         return;
     if (order->lease_ms && slot->lease_end_ms != order->lease_end_ms) {
         slot->lease_end_ms = order->lease_end_ms;
+        sim_check(
+            sim,
+            sim->now_ms + sim_clock_until_ms(sim, slot->host->clock, order->lease_end_ms) <=
+                MAX(sim->now_ms, slot->host->heard_at_ms + sim->lease_ms + sim->lease_ms / 10),
+            "%s counts on a longer lease than the coordinator has given", slot->host->record->name);
         sim_after(sim, sim_clock_until_ms(sim, slot->host->clock, order->lease_end_ms),
                   (SimEvent){check_lease, slot, .id = slot->shard});
     }

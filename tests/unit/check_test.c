@@ -35,6 +35,10 @@ static const struct row {
     {"a number in a oneof is no pointer", NULL,
      MESSAGE(Request, request, .body_case = FARM__REQUEST__BODY_CANCEL, .cancel = 7)},
 
+    {"a lease that no clock can hold", "100 years",
+     MESSAGE(ToAgent, to_agent, .lease_ms = INT64_MAX)},
+    {"such a timeout", "100 years", RECIPE(.setup_timeout_ms = UINT64_MAX)},
+
     {"text in any script", NULL, MESSAGE(Unit, unit, .name = "größe 試験")},
     {"text that is not UTF-8", "not UTF-8", MESSAGE(Unit, unit, .name = "caf\xe9")},
     {"such text in a list", "not UTF-8", RECIPE(LIST(char, files, "\xff"))},
