@@ -299,9 +299,12 @@ void farm_protocol_gathered(FarmProtocol *protocol, uint64_t id, const Farm__Sha
 void farm_protocol_fetched(FarmProtocol *protocol, uint64_t id, const char *failure)
 {
     HeldShard *shard = find_shard(protocol, id);
-    if (shard && failure)
+    /* The fetch may be for an earlier opening of the same shard. */
+    if (!shard || shard->state != SHARD_FETCHING)
+        return;
+    if (failure)
         end_shard(protocol, shard, FARM__RESULT__ENDING__FAULT, failure);
-    else if (shard)
+    else
         shard->state = SHARD_WAITING;
 }
 

@@ -13,9 +13,6 @@ enum {
     MAX_STAT_DIGESTS = 4096,
 };
 
-/* Any sum of weights then fits 63 bits. */
-#define MAX_WEIGHT_US (31ULL * 24 * 3600 * G_USEC_PER_SEC)
-
 static bool require(bool holds, const char *what, GError **error)
 {
     return holds || farm_fail(error, FARM_ERROR_INPUT, "a message lacks %s", what);
@@ -86,7 +83,7 @@ static bool check_recipe(const Farm__Recipe *recipe, GError **error)
     return require_count(recipe->retries, FARM_MAX_RETRIES, "retries", error) &&
            require_count(recipe->batch, FARM_MAX_BATCH, "units in a batch", error) &&
            require_count(recipe->slots, FARM_MAX_SLOTS, "slots", error) &&
-           require(recipe->n_shell > 0 && recipe->default_weight_us <= MAX_WEIGHT_US &&
+           require(recipe->n_shell > 0 && recipe->default_weight_us <= FARM_MAX_WEIGHT_US &&
                        suits_its_image(recipe),
                    "a proper recipe", error) &&
            require_size(recipe, FARM_MAX_RECIPE_BYTES, "a job", error);
@@ -148,7 +145,7 @@ static bool check_rules(const void *message, GError **error)
     if (IS(result))
         return require_size(message, MAX_RESULT_BYTES, "a result", error);
     if (IS(timing))
-        return require(!AS(Timing)->is_weight || AS(Timing)->duration_us <= MAX_WEIGHT_US,
+        return require(!AS(Timing)->is_weight || AS(Timing)->duration_us <= FARM_MAX_WEIGHT_US,
                        "a proper weight", error);
     if (IS(unit_state))
         return require(AS(UnitState)->unit, "a unit", error);

@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "proto/farm.pb-c.h"
 
+/* Any sum of weights, or of learnt durations, then fits 63 bits. */
+#define FARM_MAX_WEIGHT_US (31ULL * 24 * 3600 * G_USEC_PER_SEC)
+
 enum {
     FARM_PROTOCOL_VERSION = 1,
 

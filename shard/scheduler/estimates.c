@@ -68,7 +68,7 @@ static void learn(FarmScheduler *scheduler, const Cell *cell, char *unit, uint64
 void farm_sched_learn_setup(FarmScheduler *scheduler, const Outcome *outcome)
 {
     Cell *cell = outcome->task->shard->cell;
-    uint64_t us = outcome->result->duration_us;
+    uint64_t us = MIN(outcome->result->duration_us, FARM_MAX_WEIGHT_US);
     if (cell->recipe->image) {
         farm_sched_learn_image(scheduler, outcome);
         us -= MIN(outcome->result->fetch_us, us);
@@ -84,7 +84,7 @@ void farm_sched_learn_unit(FarmScheduler *scheduler, const Outcome *outcome)
     const Farm__UnitState *record = outcome->task->unit->record;
     Shard *shard = outcome->task->shard;
     Cell *cell = shard->cell;
-    int64_t us = MAX((int64_t)outcome->result->duration_us, 1);
+    int64_t us = (int64_t)CLAMP(outcome->result->duration_us, 1, FARM_MAX_WEIGHT_US);
     shard->worked_us += us;
     shard->recent_us = shard->recent_us ? (shard->recent_us * 3 + us) / 4 + 1 : us;
     if (farm_verdict_is_cached(cell->recipe, outcome->result)) {

@@ -44,6 +44,7 @@ void farm_sched_recall_image(const FarmScheduler *scheduler, Cell *cell)
 static void learn_step(FarmScheduler *scheduler, const Cell *cell, char *step, uint64_t us,
                        bool was_due, int64_t *figure_us)
 {
+    us = MIN(us, FARM_MAX_WEIGHT_US);
     if (us < COSTLY_SETUP_US && !(us > 0 && was_due && *figure_us == 0))
         return;
     *figure_us = *figure_us ? (*figure_us + (int64_t)us) / 2 : (int64_t)us;
