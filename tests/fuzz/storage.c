@@ -5,6 +5,9 @@
 #include "agent/images/record.h"
 #include "agent/spool.h"
 #include "agent/vm/clone.h"
+#include "coordinator/backup/folder.h"
+#include "coordinator/store_body.h"
+#include "coordinator/store_mark.h"
 #include "proto/check.h"
 
 #include <fcntl.h>
@@ -132,6 +135,46 @@ static void fuzz_saved_vm(const FuzzInput *input)
         REQUIRE(header->len <= input->size);
 }
 
+static bool take_manifest_entry(const char *name, const Farm__Blob *blob, void *user G_GNUC_UNUSED,
+                                GError **error G_GNUC_UNUSED)
+{
+    REQUIRE(farm_is_digest(blob->digest) && *name != '/' && !strstr(name, ".."));
+    return true;
+}
+
+/* The first line is the marker, and the rest the manifest. */
+static void fuzz_backup(const FuzzInput *input)
+{
+    FuzzInput manifest = *input;
+    g_autofree char *marker = fuzz_take_line(&manifest);
+    fuzz_empty_folder("backup");
+    fuzz_write("backup/farm-backup", marker, strlen(marker));
+    fuzz_write("backup/manifest", manifest.text, manifest.size);
+    GError *error = NULL;
+    g_autoptr(FarmBackupFolder) folder = farm_backup_folder_open("backup", &error);
+    fuzz_outcome(folder && farm_manifest_read(folder, take_manifest_entry, NULL, &error), &error);
+}
+
+static void fuzz_store_body(const FuzzInput *input)
+{
+    g_autoptr(Farm__Task) task =
+        farm_body_unpack(&farm__task__descriptor, (const uint8_t *)input->text, input->size);
+    if (!task || farm_message_size(task) == 0)
+        return;
+    size_t size = 0;
+    g_autofree uint8_t *body = farm_body_pack(task, &size);
+    g_autoptr(Farm__Task) again = farm_body_unpack(&farm__task__descriptor, body, size);
+    REQUIRE(again && again->id == task->id);
+    body[1 + input->size % (size - 1)] ^= 1;
+    REQUIRE(!farm_body_unpack(&farm__task__descriptor, body, size));
+}
+
+static void fuzz_store_mark(const FuzzInput *input)
+{
+    fuzz_write("db" FARM_MARK_ENDING, input->text, input->size);
+    REQUIRE(farm_store_mark_read("db").n_commits == 0 || input->size > 64);
+}
+
 const FuzzTarget fuzz_storage_targets[] = {
     {"records", fuzz_record_stream, .n_runs = 4000},
     {"pack", fuzz_pack, .n_runs = 500},
@@ -139,5 +182,8 @@ const FuzzTarget fuzz_storage_targets[] = {
     {"image-record", fuzz_image_record, 500, .message = &farm__image__descriptor},
     {"disk", fuzz_disk, .n_runs = 2000},
     {"saved-vm", fuzz_saved_vm, .n_runs = 1000},
+    {"backup", fuzz_backup, .n_runs = 1000},
+    {"store-body", fuzz_store_body, .n_runs = 2000},
+    {"store-mark", fuzz_store_mark, .n_runs = 500},
     {0},
 };
