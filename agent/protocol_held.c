@@ -311,7 +311,7 @@ void farm_protocol_fetched(FarmProtocol *protocol, uint64_t id, const char *fail
 void farm_protocol_uploaded(FarmProtocol *protocol, uint64_t id, const char *failure)
 {
     HeldTask *task = find_task(protocol, id);
-    if (!task)
+    if (!task || !task->uploading)
         return;
     task->uploading = false;
     schedule_sending(protocol, NULL);
