@@ -21,10 +21,15 @@ struct FarmHealthWatch {
     char *ailment; /* NULL while there is none */
 };
 
+static uint64_t least_of(uint64_t total, uint64_t least)
+{
+    return MIN(least, total / PARTS_OF_A_SMALL_DISK);
+}
+
 /* It takes twice as much to get well, so that a host at the edge does not come and go. */
 static bool is_short(bool was_ailing, uint64_t left, uint64_t total, uint64_t least)
 {
-    return left < MIN(least, total / PARTS_OF_A_SMALL_DISK) * (was_ailing ? 2 : 1);
+    return left < least_of(total, least) * (was_ailing ? 2 : 1);
 }
 
 /* A folder that is missing is not the disk's fault, and one that we only read may be read-only. */
@@ -38,8 +43,12 @@ static char *examine(const char *folder, bool is_home, bool was_ailing)
 
     uint64_t n_blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
     if (is_short(was_ailing, n_blocks * disk.f_frsize, disk.f_blocks * disk.f_frsize,
-                 LEAST_FREE_BYTES))
-        return g_strdup_printf("the disk of %s is full", folder);
+                 LEAST_FREE_BYTES)) {
+        g_autofree char *needed =
+            farm_size_text(2 * least_of(disk.f_blocks * disk.f_frsize, LEAST_FREE_BYTES));
+        return g_strdup_printf("the disk of %s is full, or nearly: %s must be free", folder,
+                               needed);
+    }
     if (is_short(was_ailing, disk.f_favail, disk.f_files, LEAST_FREE_FILES))
         return g_strdup_printf("the disk of %s is full: it has no inodes left", folder);
     return NULL;

@@ -33,5 +33,8 @@ bool farm_health_excuses(const FarmProtocol *protocol, const HeldTask *task,
                          const Farm__Result *result)
 {
     int64_t began_ms = MAX(task->arrived_ms, task->shard ? task->shard->last_result_ms : 0);
-    return (protocol->is_ailing || protocol->ailed_until_ms > began_ms) && may_be_blamed(result);
+    /* A script may pass over a failed write, and leave a list or a build that is cut short. */
+    bool may_be_cut = task->prepares && result->ending == FARM__RESULT__ENDING__EXITED;
+    return (protocol->is_ailing || protocol->ailed_until_ms > began_ms) &&
+           (may_be_cut || may_be_blamed(result));
 }

@@ -167,7 +167,7 @@ static HeldShard *open_shard(FarmProtocol *protocol, const Farm__ShardOrder *ord
     shard->is_leased = farm_recipe_has_wide_lock(order->opening->recipe);
     shard->stash_key = farm_stash_key(order->opening);
     g_queue_push_tail(&protocol->shards, shard);
-    hold(protocol, shard->setup_task, shard);
+    hold(protocol, shard->setup_task, shard)->prepares = *order->opening->recipe->setup;
     hold(protocol, shard->teardown_task, shard);
     return shard;
 }
@@ -196,6 +196,7 @@ void farm_held_take_order(FarmProtocol *protocol, const Farm__ShardOrder *order)
         order->opening ? open_shard(protocol, order) : find_shard(protocol, order->shard);
     for (size_t i = 0; i < order->n_assignments; i++) {
         HeldTask *task = hold(protocol, order->assignments[i]->task, shard);
+        task->prepares = !order->assignments[i]->unit;
         if (!shard)
             end_task_as(protocol, task, FARM__RESULT__ENDING__UNSTARTED, "");
     }

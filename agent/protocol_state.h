@@ -28,6 +28,7 @@ typedef struct {
     HeldShard *shard;     /* until it has a result */
     Farm__Result *result; /* from then on */
     int64_t arrived_ms;
+    bool prepares; /* a listing, or a `setup` with a command */
     bool uploading, sent, unwanted, from_spool;
     GList link;
 } HeldTask;

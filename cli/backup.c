@@ -6,6 +6,7 @@
 #include "cli/json.h"
 #include "cli/session.h"
 #include "coordinator/backup/recovery.h"
+#include "coordinator/home.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -64,6 +65,18 @@ static char *folder_operand(const char *operand, GError **error)
     return g_path_is_absolute(operand) ? g_strdup(operand) : g_build_filename(here, operand, NULL);
 }
 
+/* Otherwise a mistyped FARM_HOME would become a new farm, with a backup that succeeds each night.
+ */
+static bool check_has_farm(GError **error)
+{
+    g_autofree char *home = farm_home_path("farm");
+    return farm_home_was_used(home) ||
+           farm_fail(
+               error, FARM_ERROR_NOT_FOUND,
+               "%s holds no farm; run `farm backup` on the coordinator's machine, with its FARM_HOME",
+               home);
+}
+
 int farm_cli_backup(char **args, GError **error)
 {
     static const FarmUsage usage = {
@@ -84,7 +97,9 @@ int farm_cli_backup(char **args, GError **error)
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
     g_autofree char *folder = operands ? folder_operand(operands[0], error) : NULL;
     g_autoptr(FarmSession) session =
-        folder ? farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error) : NULL;
+        folder && check_has_farm(error)
+            ? farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error)
+            : NULL;
     g_autoptr(Farm__Backup) backup = session ? back_up(session, folder, error) : NULL;
     if (!backup)
         return -1;
@@ -116,6 +131,11 @@ static void print_recovery(const FarmRecoveryOptions *options, const FarmRecover
     g_autofree char *aside = outcome->aside ? farm_text_printable(outcome->aside) : NULL;
     if (aside)
         printf("The files that were replaced are in %s.\n", aside);
+    if (outcome->open_runs->len > 0)
+        printf(
+            "These runs were open at the backup, and will go on even if they have ended since:%s.\n"
+            "To prevent that, `farm cancel` them before you start the coordinator.\n",
+            outcome->open_runs->str);
     puts("Keys are as they were at the backup: revoke again any that you have revoked since.");
 }
 
@@ -147,7 +167,8 @@ int farm_cli_restore(char **args, GError **error)
     g_autofree char *home = farm_home_path("farm");
     FarmRecoveryOptions options = {folder, home, skips_damaged && !only_checks, replaces,
                                    print_damage};
-    FarmRecovery outcome = {0};
+    g_autoptr(GString) open_runs = g_string_new(NULL);
+    FarmRecovery outcome = {.open_runs = open_runs};
     bool ok = (only_checks ? farm_backup_check : farm_backup_recover)(&options, &outcome, error);
     if (ok && only_checks)
         printf("The backup is whole, with %" PRIu64 " blob%s.\n", outcome.n_blobs,

@@ -127,24 +127,33 @@ int farm_cli_gc(char **args, GError **error)
         .summary = "Removes old runs, and the files that no run needs any more. It is safe while\n"
                    "runs and uploads go on, and needs the admin role.",
         .details =
-            "With neither limit it takes those of `farm coordinator`, or, where none runs,\n"
+            "By itself it takes the limits of `farm coordinator`, or, where none runs,\n"
             "FARM_KEEP_FOR and FARM_KEEP_SIZE, which `farm run` also keeps to by itself.\n"
             "Open runs always stay, and so do those that `farm pin` names.\n\n"
             "Examples:\n  farm gc --keep-for 30d --dry-run\n  farm gc --local --keep-size 2G",
     };
     g_auto(FarmKeepOptions) keep = {0};
     gboolean is_dry = FALSE, json = FALSE, local = FALSE;
+    g_autofree char *doomed = NULL;
     const GOptionEntry entries[] = {
-        FARM_KEEP_OPTIONS(keep), FARM_FLAG("dry-run", 0, &is_dry, "Only say what would go"),
-        FARM_JSON_FLAG(&json), FARM_LOCAL_FLAG(&local), G_OPTION_ENTRY_NULL};
+        FARM_KEEP_OPTIONS(keep),
+        FARM_TEXT("remove", 0, &doomed, "NUMBER", "Remove this run, whatever its age"),
+        FARM_FLAG("dry-run", 0, &is_dry, "Only say what would go"),
+        FARM_JSON_FLAG(&json),
+        FARM_LOCAL_FLAG(&local),
+        G_OPTION_ENTRY_NULL};
     g_auto(GStrv) operands = farm_options_parse(&usage, entries, args, error);
     Farm__Retention limits = FARM__RETENTION__INIT;
     if (!operands || !farm_keep_options_read(&keep, true, &limits, error))
         return -1;
+    uint32_t number = 0;
+    if (doomed && !farm_option_number("--remove", doomed, 1, UINT32_MAX, &number, error))
+        return -1;
+    limits.run = number;
 
     Farm__CollectRequest request = FARM__COLLECT_REQUEST__INIT;
     request.id = farm_random_id();
-    request.retention = keep.age || keep.size ? &limits : NULL;
+    request.retention = keep.age || keep.size || doomed ? &limits : NULL;
     request.dry_run = is_dry;
     g_autoptr(FarmSession) session =
         farm_session_open(local ? FARM_REACH_LOCAL : FARM_REACH_ANY, error);

@@ -37,6 +37,7 @@ struct FarmCensus {
     GHashTable *read_trees;          /* digests */
     GArray *shares;                  /* by rank */
     uint32_t rank;                   /* that is being marked */
+    uint32_t first_blind_rank;
     unsigned n_swept_parts;
 };
 
@@ -50,6 +51,7 @@ FarmCensus *farm_census_new(const char *home, const FarmBlobs *blobs, Farm__Coll
         .live_folder = g_build_filename(home, "live", NULL),
         .blobs = blobs,
         .report = report,
+        .first_blind_rank = UNMARKED,
         .is_dry = is_dry,
         .entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .live_logs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
@@ -185,6 +187,14 @@ void farm_census_mark_digest(FarmCensus *census, const char *digest)
     claim(census, find_or_add(census->entries, key_of(digest)));
 }
 
+void farm_census_note_blindness(FarmCensus *census, uint32_t rank, const char *cause)
+{
+    census->first_blind_rank = MIN(census->first_blind_rank, rank);
+    g_autofree char *warning =
+        g_strconcat(cause, "; files that no run names stay until that run goes", NULL);
+    farm_collection_warn(census->report, warning);
+}
+
 static bool mark_content(const void *record, void *census, GError **error G_GNUC_UNUSED)
 {
     const Farm__TreeEntry *entry = record;
@@ -209,8 +219,8 @@ static bool mark_tree(FarmCensus *census, const Farm__Blob *tree, GError **error
         g_propagate_error(error, g_steal_pointer(&flaw));
         return false;
     }
-    g_prefix_error(&flaw, "a list of files is lost, so nothing keeps those files: ");
-    farm_collection_warn(census->report, flaw->message);
+    g_prefix_error(&flaw, "a run's list of files is lost: ");
+    farm_census_note_blindness(census, census->rank, flaw->message);
     return true;
 }
 
@@ -266,10 +276,15 @@ bool farm_census_mark(FarmCensus *census, const void *record, uint32_t rank, GEr
 
 /* ---- Sweeping ---- */
 
+static bool is_needed(const FarmCensus *census, const Entry *entry, uint32_t n_ranks)
+{
+    return (entry && entry->rank != UNMARKED ? entry->rank : census->first_blind_rank) < n_ranks;
+}
+
 bool farm_census_is_needed(const FarmCensus *census, const char *digest, uint32_t n_ranks)
 {
     const Entry *entry = g_hash_table_lookup(census->entries, &(uint64_t){key_of(digest)});
-    return entry && entry->rank < n_ranks;
+    return is_needed(census, entry, n_ranks);
 }
 
 typedef struct {
@@ -283,7 +298,7 @@ static bool sweep_blob(const FarmStoredFile *file, void *user, GError **error G_
     const Sweep *sweep = user;
     FarmCensus *census = sweep->census;
     const Entry *entry = g_hash_table_lookup(census->entries, &(uint64_t){key_of(file->name)});
-    if (!entry || !entry->is_listed || entry->rank < sweep->n_ranks)
+    if (!entry || !entry->is_listed || is_needed(census, entry, sweep->n_ranks))
         return true;
     g_autoptr(GError) failure = NULL;
     if (census->is_dry || farm_sparing_remove(sweep->sparing, file->name, file->path, &failure)) {
@@ -301,7 +316,7 @@ static void sweep_live_logs(FarmCensus *census, uint32_t n_ranks)
     g_hash_table_iter_init(&logs, census->live_logs);
     for (const Entry *log = NULL; g_hash_table_iter_next(&logs, (void **)&log, NULL);) {
         g_autofree char *path = g_strdup_printf("%s/%" PRIu64, census->live_folder, log->key);
-        if (log->rank >= n_ranks)
+        if (!is_needed(census, log, n_ranks))
             remove_plain_file(census, path, log->bytes);
     }
 }

@@ -31,6 +31,8 @@ void farm_census_mark_digest(FarmCensus *census, const char *digest);
  * damaged or gone is a warning; one that only cannot be read now is an error. */
 bool farm_census_mark(FarmCensus *census, const void *record, uint32_t rank, GError **error);
 
+/* Some of what this rank needs is unknown. While it stays, so does every file that nobody names. */
+void farm_census_note_blindness(FarmCensus *census, uint32_t rank, const char *cause);
 FarmShare farm_census_share(const FarmCensus *census, uint32_t rank);
 /* Whether a rank below `n_ranks` needs it. It does no file work. */
 bool farm_census_is_needed(const FarmCensus *census, const char *digest, uint32_t n_ranks);

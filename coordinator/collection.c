@@ -97,7 +97,8 @@ static bool sort_run(const FarmRow *row, void *user)
     GArray *runs = pass->ranked;
     if (run->state != FARM__RUN__STATE__DONE || run->is_kept || is_in_use(self, run->number))
         runs = pass->fixed;
-    else if (self->setup.age_ms && age_ms > 0 && (uint64_t)age_ms >= self->setup.age_ms)
+    else if (run->number == self->setup.run ||
+             (self->setup.age_ms && age_ms > 0 && (uint64_t)age_ms >= self->setup.age_ms))
         runs = pass->expired;
     g_array_append_val(runs, run->number);
     self->report->pinned_runs += run->is_kept;
@@ -132,6 +133,11 @@ static bool read_records(FarmCollection *self)
         uint64_t number =
             rank ? run_at(pass->ranked, rank - 1) : run_at(pass->fixed, pass->position);
         is_full = farm_store_read_naming_rows(self->setup.store, number, &pass->rows, records);
+        if (pass->rows.has_damage) {
+            g_autofree char *cause =
+                g_strdup_printf("run %" G_GUINT64_FORMAT " has a damaged record", number);
+            farm_census_note_blindness(pass->census, rank, cause);
+        }
         Farm__Run *run = is_full ? NULL : farm_store_run(self->setup.store, number);
         if (run)
             g_ptr_array_add(records, run);

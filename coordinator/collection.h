@@ -28,7 +28,7 @@ typedef struct {
     FarmWorkers *pool;             /* where blobs are stored before the store names them */
     const unsigned *n_holding_off; /* while it is above 0, only a dry run takes another step */
     FarmCollectionScope scope;
-    uint64_t age_ms, bytes; /* as in Farm__Retention */
+    uint64_t age_ms, bytes, run; /* as in Farm__Retention */
     /* Whether a run stays for now, whatever the retention. May be NULL. */
     bool (*is_in_use)(uint64_t run, void *user);
     /* It may free the collection. `failure` is NULL on success. */

@@ -130,6 +130,7 @@ static void start(FarmRetention *retention, uint64_t request, FarmCollectionScop
         .scope = scope,
         .age_ms = limits ? limits->age_ms : daemon->options->keep_for_ms,
         .bytes = limits ? limits->bytes : daemon->options->keep_bytes,
+        .run = limits ? limits->run : 0,
         /* Whoever asks for a collection means the runs that they have just looked at too. */
         .is_in_use = request ? NULL : is_in_use,
         .on_done = on_done,
@@ -246,6 +247,16 @@ FARM_HANDLER(farm_handle_pin)
     return true;
 }
 
+static bool check_may_remove(FarmDaemon *daemon, uint64_t number, GError **error)
+{
+    g_autoptr(Farm__Run) run = number ? farm_daemon_find_run(daemon, number, error) : NULL;
+    if (!run)
+        return number == 0;
+    return (run->state == FARM__RUN__STATE__DONE && !run->is_kept) ||
+           farm_fail(error, FARM_ERROR_INPUT, "run %" G_GUINT64_FORMAT " is %s it first", number,
+                     run->is_kept ? "pinned; unpin" : "open; cancel");
+}
+
 FARM_HANDLER(farm_handle_collect)
 {
     FarmRetention *retention = daemon->retention;
@@ -263,6 +274,9 @@ FARM_HANDLER(farm_handle_collect)
         return true;
     }
 
+    if (!retention->collection && asked->retention &&
+        !check_may_remove(daemon, asked->retention->run, error))
+        return false;
     /* If another is under way, this one starts when its client asks again after that. */
     if (!retention->collection)
         start(retention, asked->id, asked->dry_run ? FARM_COLLECT_DRY : FARM_COLLECT_ALL,

@@ -62,6 +62,8 @@ bool farm_room_admit(FarmRoom *room, const char *path, const Farm__PutRequest *p
         return true;
     if (!put->task)
         give_up(room, path, put);
-    return farm_fail(error, FARM_ERROR_IO, "the coordinator's disk is full: no room in %s",
-                     room->home);
+    return farm_fail(
+        error, FARM_ERROR_IO,
+        "the coordinator's disk is full: no room in %s, where the last megabytes are kept for the database",
+        room->home);
 }

@@ -37,11 +37,27 @@ static void check_run(FarmStore *store, const Farm__Run *run, sqlite3_stmt *row)
         farm_store_note_damage(store, "run %" PRIu64 " does not fit its rows", run->number);
 }
 
+/* A row of two columns is a part of the run that the second names. */
+static void *read_record(FarmStore *store, sqlite3_stmt *row,
+                         const ProtobufCMessageDescriptor *type)
+{
+    if (sqlite3_column_count(row) != 2)
+        return farm_db_column_message(store, row, 0, type);
+    void *record = farm_db_try_message(row, 0, type);
+    int64_t run = sqlite3_column_int64(row, 1);
+    if (!record)
+        farm_store_note_damage(store,
+                               "a record of the type %s cannot be read (`farm gc --remove %" PRId64
+                               "` gives up just its run)",
+                               type->short_name, run);
+    return record;
+}
+
 bool farm_store_check_all(FarmStore *store, void (*visit)(const void *record, void *user),
                           void *user, GError **error)
 {
     /* The rows of a run that retention has removed may still be there. */
-#define OF_RUNS(table) "SELECT body FROM " table " WHERE +run IN (SELECT number FROM runs)"
+#define OF_RUNS(table) "SELECT body, run FROM " table " WHERE +run IN (SELECT number FROM runs)"
     static const struct {
         const ProtobufCMessageDescriptor *type;
         const char *sql;
@@ -64,7 +80,7 @@ bool farm_store_check_all(FarmStore *store, void (*visit)(const void *record, vo
         const ProtobufCMessageDescriptor *type = tables[i].type;
         sqlite3_stmt *statement = farm_db_statement(store, tables[i].sql);
         while (!farm_store_has_failed(store) && farm_db_step(store, statement)) {
-            void *record = farm_db_column_message(store, statement, 0, type);
+            void *record = read_record(store, statement, type);
             if (!record)
                 break;
             Farm__Task *task = type == &farm__task__descriptor ? record : NULL;
@@ -81,12 +97,18 @@ bool farm_store_check_all(FarmStore *store, void (*visit)(const void *record, vo
     return farm_store_commit(store, error);
 }
 
-void farm_store_skip_to(FarmStore *store, uint64_t last_run, uint64_t last_task)
+void farm_store_skip_to(FarmStore *store, uint64_t last_run, uint64_t last_task, int64_t wall_ms)
 {
-    farm_db_write(store, "INSERT INTO gaps VALUES (?, ?, ?)", "iii", farm_store_last_run(store),
-                  last_run, last_task);
+    farm_db_write(store, "INSERT INTO gaps VALUES (?, ?, ?, ?)", "iiii", farm_store_last_run(store),
+                  last_run, last_task, (uint64_t)wall_ms);
     farm_db_write(store, "DELETE FROM sqlite_sequence WHERE name = 'runs'", "");
     farm_db_write(store, "INSERT INTO sqlite_sequence VALUES ('runs', ?)", "i", last_run);
+}
+
+int64_t farm_store_restored_at_ms(FarmStore *store)
+{
+    return (int64_t)farm_db_select_number(store,
+                                          "SELECT at_ms FROM gaps ORDER BY rowid DESC LIMIT 1");
 }
 
 bool farm_store_has_skipped(FarmStore *store, uint64_t run)

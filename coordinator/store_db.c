@@ -153,11 +153,17 @@ void farm_db_write(FarmStore *store, const char *sql, const char *types, ...)
     farm_db_step(store, statement);
 }
 
+void *farm_db_try_message(sqlite3_stmt *statement, int column,
+                          const ProtobufCMessageDescriptor *type)
+{
+    const void *body = sqlite3_column_blob(statement, column);
+    return farm_body_unpack(type, body, sqlite3_column_bytes(statement, column));
+}
+
 void *farm_db_column_message(FarmStore *store, sqlite3_stmt *statement, int column,
                              const ProtobufCMessageDescriptor *type)
 {
-    const void *body = sqlite3_column_blob(statement, column);
-    void *message = farm_body_unpack(type, body, sqlite3_column_bytes(statement, column));
+    void *message = farm_db_try_message(statement, column, type);
     if (!message)
         farm_store_note_damage(store, "a record of the type %s cannot be read", type->short_name);
     return message;

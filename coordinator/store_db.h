@@ -15,7 +15,10 @@ uint64_t farm_db_select_number(FarmStore *store, const char *sql);
  * b a ProtobufCBinaryData pointer. */
 void farm_db_write(FarmStore *store, const char *sql, const char *types, ...);
 
-/* The message in a column, or NULL with the store failed. */
+/* The message in a column, or NULL if it is damaged. */
+void *farm_db_try_message(sqlite3_stmt *statement, int column,
+                          const ProtobufCMessageDescriptor *type);
+/* The same, but damage fails the store. */
 void *farm_db_column_message(FarmStore *store, sqlite3_stmt *statement, int column,
                              const ProtobufCMessageDescriptor *type);
 

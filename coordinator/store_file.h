@@ -36,5 +36,7 @@ void farm_store_thaw(FarmStore *store);
 FarmStore *farm_store_open_copy(const char *path, const char *name, int *stop, GError **error);
 
 /* Later runs and tasks get higher numbers than these. */
-void farm_store_skip_to(FarmStore *store, uint64_t last_run, uint64_t last_task);
+void farm_store_skip_to(FarmStore *store, uint64_t last_run, uint64_t last_task, int64_t wall_ms);
+/* When that was last done, or 0. */
+int64_t farm_store_restored_at_ms(FarmStore *store);
 bool farm_store_has_skipped(FarmStore *store, uint64_t run);

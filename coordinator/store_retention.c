@@ -85,13 +85,14 @@ bool farm_store_read_naming_rows(FarmStore *store, uint64_t run, FarmRowCursor *
          " WHERE run = ?1 AND (cell, unit) > (?2, ?3) ORDER BY cell, unit"},
     };
     for (; cursor->table < G_N_ELEMENTS(tables);
-         *cursor = (FarmRowCursor){cursor->table + 1, 0, 0}) {
+         *cursor = (FarmRowCursor){cursor->table + 1, 0, 0, cursor->has_damage}) {
         sqlite3_stmt *statement = farm_db_statement(store, tables[cursor->table].sql);
         sqlite3_bind_int64(statement, 1, (int64_t)run);
         sqlite3_bind_int64(statement, 2, cursor->major);
         sqlite3_bind_int64(statement, 3, cursor->minor);
         while (farm_db_step(store, statement)) {
-            void *message = farm_db_column_message(store, statement, 0, tables[cursor->table].type);
+            void *message = farm_db_try_message(statement, 0, tables[cursor->table].type);
+            cursor->has_damage |= !message;
             if (message)
                 g_ptr_array_add(messages, message);
             cursor->major = sqlite3_column_int64(statement, 1);

@@ -23,6 +23,7 @@ bool farm_store_read_hold(FarmStore *store, int64_t *position, GPtrArray *digest
 typedef struct {
     size_t table;
     int64_t major, minor;
+    bool has_damage; /* a row could not be read, and was passed over */
 } FarmRowCursor;
 
 /* Adds the run's next cells, tasks and outputs: the rows that can name blobs. Returns whether there

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "coordinator/restore.h"
+#include "coordinator/store_file.h"
 
 enum {
     LOG_FAILURE_EVERY_MS = 60 * 1000,
@@ -86,12 +87,15 @@ static uint64_t recall_all(const FarmSubject *subject, int64_t *n_units, void *u
 
 bool farm_daemon_load(FarmDaemon *daemon, GError **error)
 {
+    int64_t restored_at_ms = farm_store_restored_at_ms(daemon->store);
     FarmSchedulerSetup setup = {
         .lease_ms = (int64_t)daemon->options->lease_ms,
         .host_wait_ms = (int64_t)daemon->options->host_wait_ms,
         /* Starting from the clock keeps a result that was spooled for another farm, or for this
          * one before a backup was restored, from ever matching a task. */
         .first_task = MAX(farm_store_last_task(daemon->store) + 1, (uint64_t)g_get_real_time()),
+        .was_restored = restored_at_ms != 0,
+        .restored_ms = farm_now_ms() - MAX(farm_wall_ms() - restored_at_ms, 0),
         .local_only = !daemon->options->listen,
         .emit = carry_out,
         .recall = recall,

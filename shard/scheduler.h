@@ -59,6 +59,9 @@ typedef struct {
     int64_t host_wait_ms; /* until a unit that no host fits is an error */
     /* Tasks are numbered from here. No host may hold a result with such a number. */
     uint64_t first_task;
+    /* After a backup is restored, hosts may hold `farm:` locks that the store does not know of. */
+    bool was_restored;
+    int64_t restored_ms; /* by the steady clock */
     /* Only the agents of pinned runs can reach us, so the silence of others means nothing. */
     bool local_only;
     /* These must not call back into the scheduler. */

@@ -2,6 +2,7 @@
  */
 #include "coordinator/backup/recovery.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "coordinator/backup/folder.h"
 #include "coordinator/home.h"
@@ -85,7 +86,8 @@ static bool check(Recovering *recovering, GError **error)
     uint64_t n_damaged = recovering->outcome->n_damaged;
     return n_damaged == 0 || recovering->options->skips_damaged ||
            farm_fail(error, FARM_ERROR_CORRUPT,
-                     "the backup in %s has %" PRIu64 " damaged blob%s. Remove such blobs from it "
+                     "the backup in %s has %" PRIu64
+                     " missing or damaged blob%s. Remove damaged ones from it "
                      "and back up again, or restore the rest with --skip-damaged",
                      path, n_damaged, farm_plural(n_damaged));
 }
@@ -163,6 +165,13 @@ static bool disown_tasks(const FarmRow *row, void *store)
     return true;
 }
 
+static bool note_open_run(const FarmRow *row, void *numbers)
+{
+    farm_message_free(row->message);
+    g_string_append_printf(numbers, " %" PRIu64, row->position);
+    return true;
+}
+
 static bool prepare_database(Recovering *recovering, GError **error)
 {
     g_autofree char *path = g_build_filename(recovering->stage, FARM_BACKUP_DATABASE, NULL);
@@ -178,10 +187,11 @@ static bool prepare_database(Recovering *recovering, GError **error)
         MAX(farm_store_mark_read(old).last_run, outcome->last_run) + SKIPPED_RUNS + 1;
     /* Ids follow the clock, unless that has gone back. Then chance keeps two restores apart. */
     farm_store_skip_to(store, outcome->next_run - 1,
-                       farm_store_last_task(store) + UINT32_MAX + g_random_int());
+                       farm_store_last_task(store) + UINT32_MAX + g_random_int(), farm_wall_ms());
 
     Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
     farm_store_each(store, FARM_QUERY_OPEN_RUNS, &all, disown_tasks, store);
+    farm_store_each(store, FARM_QUERY_OPEN_RUNS, &all, note_open_run, outcome->open_runs);
     /* Closing would do this too, but not say so if the disk is full. */
     return farm_store_freeze(store, error) >= 0;
 }

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     uint64_t n_blobs, n_damaged;
     uint64_t last_run, next_run;
+    GString *open_runs; /* the caller's; their numbers are added, each after a space */
     char *aside; /* the folder with the files that were replaced, or NULL; the caller's to free */
 } FarmRecovery;
 

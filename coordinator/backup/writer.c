@@ -172,10 +172,10 @@ static void keep_blob(FarmBackupWriter *writer, const Farm__Blob *blob, bool dou
 {
     if (writer->failure || !farm_blob_is_apart(blob) || !farm_is_digest(blob->digest) ||
         !farm_backup_may_go_on(writer->stop, &writer->failure) ||
-        !g_hash_table_add(writer->kept, g_strdup(blob->digest)) ||
-        !ensure_blob(writer, blob, doubts))
+        !g_hash_table_add(writer->kept, g_strdup(blob->digest)))
         return;
-    writer->summary->blobs++;
+    writer->summary->blobs += ensure_blob(writer, blob, doubts);
+    /* Even one that was left out, so that a restore misses it. */
     list(writer, FARM_BACKUP_BLOB, blob);
 }
 

@@ -71,6 +71,8 @@ static char *explain_hosts(const FarmScheduler *scheduler, const Lane *lane)
         return explain_lack(scheduler, lane);
     if (!is_open)
         return g_strdup("every host that fits is draining");
+    if (farm_sched_awaits_unknown_holder(scheduler, lane->cell))
+        return g_strdup("waits for its lock, which work from before the restore may still hold");
     if (obstacle)
         return g_steal_pointer(&obstacle);
     if (recipe->all_slots)

@@ -94,15 +94,23 @@ void farm_sched_call_off_trials(FarmScheduler *scheduler, const Cell *cell)
 void farm_sched_clear_strikes(Host *host)
 {
     host->n_strikes = 0;
+    host->fails_real_setups = false;
     farm_message_set_text(&host->record->setup_ailment, "");
+}
+
+static bool has_real_setup(const Cell *cell)
+{
+    return *cell->recipe->setup || cell->recipe->image;
 }
 
 static void strike(FarmScheduler *scheduler, const Cell *cell, FailedSetup *failure)
 {
     failure->is_charged = true;
     Host *host = g_hash_table_lookup(scheduler->hosts_by_id, failure->host_id);
-    if (!host || !host->record || host->last_good_setup > failure->task ||
-        ++host->n_strikes < MAX_STRIKES || has_setup_ailment(host))
+    if (!host || !host->record || host->last_good_setup > failure->task)
+        return;
+    host->fails_real_setups |= has_real_setup(cell);
+    if (++host->n_strikes < MAX_STRIKES || has_setup_ailment(host))
         return;
 
     g_autofree char *label = farm_recipe_label(cell->recipe);
@@ -120,11 +128,14 @@ void farm_sched_credit_setup(FarmScheduler *scheduler, const Outcome *outcome)
     Cell *cell = shard->cell;
     Host *host = shard->host;
     shard->is_trial = false;
-    host->last_good_setup = MAX(host->last_good_setup, outcome->task->record->id);
-    bool was_unwell = has_setup_ailment(host);
-    farm_sched_clear_strikes(host);
-    if (was_unwell)
-        farm_sched_save_host(scheduler, host);
+    if (has_real_setup(cell))
+        host->last_good_setup = MAX(host->last_good_setup, outcome->task->record->id);
+    if (has_real_setup(cell) || !host->fails_real_setups) {
+        bool was_unwell = has_setup_ailment(host);
+        farm_sched_clear_strikes(host);
+        if (was_unwell)
+            farm_sched_save_host(scheduler, host);
+    }
 
     g_ptr_array_remove(cell->failed_setups, find_failure(cell, host));
     g_free(cell->good_host);

@@ -69,18 +69,30 @@ static void abandon_pinned_runs(FarmScheduler *scheduler, const Host *host)
                                    "the `farm run` that started it is gone", 0);
 }
 
+static int64_t time_to_stop_ms(const FarmScheduler *scheduler, const Farm__Recipe *recipe)
+{
+    int64_t lease_ms = scheduler->setup.lease_ms;
+    return farm_recipe_fence_ms(recipe, lease_ms) + lease_ms / FENCE_MARGINS_PER_LEASE + KILL_MS;
+}
+
+bool farm_sched_awaits_unknown_holder(const FarmScheduler *scheduler, const Cell *cell)
+{
+    const FarmSchedulerSetup *setup = &scheduler->setup;
+    return setup->was_restored && farm_recipe_has_wide_lock(cell->recipe) &&
+           scheduler->now.ms <
+               setup->restored_ms + setup->lease_ms + time_to_stop_ms(scheduler, cell->recipe);
+}
+
 /* A holder of a `farm:` lock may run on until its supervisor has seen its lease end and has stopped
  * it. Until then it keeps its tasks, and with them the lock, across our own restarts too. */
 static void give_up_shard(FarmScheduler *scheduler, Shard *shard, GHashTable *held, const char *how)
 {
     const Farm__Recipe *recipe = shard->cell->recipe;
-    int64_t lease_ms = scheduler->setup.lease_ms;
     if (!farm_recipe_has_wide_lock(recipe)) {
         farm_sched_lose_shard(scheduler, shard, held, how);
     } else if (!shard->doomed_at_ms) {
         farm_sched_close_shard(scheduler, shard);
-        shard->doomed_at_ms = shard->host->lease_end_ms + farm_recipe_fence_ms(recipe, lease_ms) +
-                              lease_ms / FENCE_MARGINS_PER_LEASE + KILL_MS;
+        shard->doomed_at_ms = shard->host->lease_end_ms + time_to_stop_ms(scheduler, recipe);
     }
 }
 

@@ -8,7 +8,8 @@ enum {
 static bool would_take(const FarmScheduler *scheduler, const Lane *lane, const Host *host)
 {
     if (!farm_sched_takes_work(host) || !farm_sched_host_fits(host, lane) ||
-        farm_sched_setup_must_keep_away(lane->cell, host))
+        farm_sched_setup_must_keep_away(lane->cell, host) ||
+        farm_sched_awaits_unknown_holder(scheduler, lane->cell))
         return false;
     const Refusal *refusal = farm_sched_find_refusal(lane->cell, host);
     return !refusal || refusal->pause.until_ms <= scheduler->now.ms;

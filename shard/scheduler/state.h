@@ -170,9 +170,10 @@ typedef struct {
     GQueue shards;
     uint32_t used_slots;
     uint64_t used_memory_mib;
-    GQueue claims;      /* Lane: these get the next free slots, in order */
-    double pace;        /* how long units take here, over what was expected */
-    uint32_t n_strikes; /* setups in a row that failed here and passed elsewhere */
+    GQueue claims;          /* Lane: these get the next free slots, in order */
+    double pace;            /* how long units take here, over what was expected */
+    uint32_t n_strikes;     /* setups in a row that failed here and passed elsewhere */
+    bool fails_real_setups; /* so a job that has none shows nothing */
     uint64_t last_good_setup;
 
     bool in_session, welcomed;
@@ -513,6 +514,8 @@ void farm_sched_host_free(void *host);
 /* With the state that it is now in. */
 void farm_sched_save_host(FarmScheduler *scheduler, Host *host);
 void farm_sched_owe_message(FarmScheduler *scheduler, Host *host);
+/* Whether a shard from before a restore may still hold one of its `farm:` locks. */
+bool farm_sched_awaits_unknown_holder(const FarmScheduler *scheduler, const Cell *cell);
 void farm_sched_check_leases(FarmScheduler *scheduler);
 
 /* orders.c */

@@ -179,6 +179,38 @@ let_go() {
     quick_run 2004
 }
 
+@test "a restore names the runs that it opens again, and they can be cancelled before they go on" {
+    start_coordinator
+    farm submit slow --detach
+    exits 0 farm backup "$BACKUP"
+    stop coordinator
+    exits 0 farm restore --replace "$BACKUP"
+    assert_contains "$output" "even if they have ended since: 1."
+    exits 0 farm cancel 1
+    start_coordinator
+    exits 130 farm wait 1
+}
+
+@test "after a restore, a farm: lock waits for a holder that the backup does not know" {
+    job_file <<'END'
+jobs:
+  old: {locks: ['farm:db'], needs: {pool: a}, stop: {grace: 100ms}, run: 'flock "$GATES/db" gate old'}
+  new: {locks: ['farm:db'], needs: {pool: b}, stop: {grace: 100ms}, run: 'flock -n "$GATES/db" true'}
+END
+    start_coordinator --lease 5s
+    start_agent a --label pool=a
+    start_agent b --label pool=b
+    exits 0 farm backup "$BACKUP"
+    farm submit old --detach
+    reached old
+    signal STOP agent-a
+    stop coordinator
+    exits 0 farm restore --replace "$BACKUP"
+    start_coordinator --lease 5s
+    exits 0 farm submit new
+    signal CONT agent-a
+}
+
 @test "a home that was only looked at may be restored into" {
     quick_run 1
     exits 0 farm backup "$BACKUP"
@@ -240,6 +272,7 @@ let_go() {
     exits 1 farm backup "$SCRATCH/other"
     assert_contains "$stderr" "left out"
     assert_contains "$stderr" "${blob##*/}"
+    refused "1 missing or damaged blob" farm restore --check "$SCRATCH/other"
     exits 0 farm backup "$BACKUP"
     exits 0 farm restore --replace "$BACKUP"
     assert_run_is_whole 1
@@ -253,10 +286,13 @@ let_go() {
     refused "DIR is empty" farm backup ""
     exits 0 farm backup ../backup
     assert_equal "$(find "$BACKUP" -perm /077)" ""
+    refused "holds no farm" env FARM_HOME="$SCRATCH/new" farm backup "$SCRATCH/other"
+    exits 0 env FARM_HOME="$SCRATCH/new" farm runs
     refused "another farm" env FARM_HOME="$SCRATCH/new" farm backup "$BACKUP"
 
     start_coordinator
-    refused "on the coordinator's machine" \
+    exits 0 env FARM_HOME="$SCRATCH/person" farm runs
+    refused "is written on the coordinator's machine" \
         env FARM_HOME="$SCRATCH/person" FARM_TOKEN="$(farm token --role admin)" farm backup ../other
     [[ ! -e ../other ]]
 }

@@ -231,10 +231,35 @@ EOF
     chmod 0 "$tree"
     refused "the collection stopped" "${UNPRIVILEGED[@]}" farm gc
     assert_equal "$(blobs)" "$before"
-    rm "$tree"
+    chmod 600 "$tree"
+    mv "$tree" "$SCRATCH/tree"
     exits 0 farm gc
     assert_contains "$stderr" "${tree##*/}"
+    mv "$SCRATCH/tree" "$tree"
+    assert_equal "$(blobs)" "$before"
+
+    rm "$tree"
+    exits 0 farm gc --keep-for 0
+    assert_equal "$(blobs)" ""
+}
+
+@test "a damaged record stops no collection, and giving up its run lets backups go on" {
+    needs sqlite3
+    weighty_runs run 3
+    farm pin 3
+    wait_until no_process_is_left
+    sqlite3 "$FARM_HOME/farm.db" "UPDATE tasks SET body = x'ff' WHERE run = 2"
+    before=$(blobs)
+    exits 0 farm gc
+    assert_contains "$stderr" "run 2 has a damaged record"
+    assert_equal "$(blobs)" "$before"
+    refused 'farm gc --remove 2' farm backup "$SCRATCH/backup"
+    refused "run 3 is pinned" farm gc --remove 3
+    refused "there is no run 4" farm gc --remove 4
+    exits 0 farm gc --remove 2
+    runs_are '[3,1]'
     assert_whole 1
+    exits 0 farm backup "$SCRATCH/backup"
 }
 
 @test "only an admin collects or pins, and a limit that makes no sense is refused" {

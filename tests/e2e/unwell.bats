@@ -30,6 +30,10 @@ fill_disk() {
     cat /dev/zero >"$DISK/ballast" 2>/dev/null || true
 }
 
+is_idle() {
+    [[ $(farm hosts --json | jq '.[0].busy') == 0 ]]
+}
+
 @test "a host whose disk fills is unwell, no unit is blamed, and it returns by itself" {
     make_disk size=8m
     job_file <<'EOF'
@@ -47,7 +51,7 @@ EOF
     open_gate unit
     wait_until run_has last '.units[0].attempt_log[0].verdict == "error"'
     exits 0 farm hosts --json
-    assert_json '.[0] | [.state, .reason]' "[\"unwell\",\"the disk of $SCRATCH/disk/home is full\"]"
+    assert_json '.[0] | [.state, .reason]' "[\"unwell\",\"the disk of $SCRATCH/disk/home is full, or nearly: 819.2 KiB must be free\"]"
     assert_contains "$(farm hosts)" "a is unwell: the disk of"
     logged coordinator 'host a is unwell: the disk of'
 
@@ -64,6 +68,30 @@ EOF
     assert_verdicts "first=pass second=pass"
     exits 0 farm hosts --json
     assert_json '.[0] | [.state, .reason]' '["up",null]'
+}
+
+@test "a listing or a setup that met a full disk is done again, though it exited 0" {
+    make_disk size=8m
+    job_file <<'EOF'
+jobs:
+  listed: {list: 'gate step; seq -f %05000g 3 > all; cut -c5000- all', run: "true"}
+  built: {setup: 'gate step; seq 5000 > all; true', run: grep -qx 5000 all}
+EOF
+    start_coordinator
+    start_agent_on_disk --join "$(farm token --role agent)"
+    for job in listed:3 built:1; do
+        rm -f "$GATES"/step.*
+        start submit farm submit "${job%:*}" --json
+        reached step
+        fill_disk
+        wait_until host_is a unwell
+        open_gate step
+        wait_until is_idle
+        rm "$DISK/ballast"
+        finish submit
+        assert_json '[.verdict, .counts.pass]' "[\"pass\",${job#*:}]"
+        assert_equal "$(wc -l <"$GATES/step.reached")" 2
+    done
 }
 
 @test "a unit or a setup that fills every disk is an error, and the rest runs" {
@@ -109,6 +137,11 @@ EOF
     assert_json '[.warnings[].message] | unique' \
         '["setup failed on bad: exited with code 1","teardown failed on bad: exited with code 1"]'
     host_is bad unwell
+    echo 'jobs: {bare: {run: "true"}}' >bare.yaml
+    farm hosts drain good
+    exits 0 farm submit -f bare.yaml
+    host_is bad unwell
+    farm hosts resume good
     touch "$GATES/mended"
     exits 0 farm submit
     host_is bad up
