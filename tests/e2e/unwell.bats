@@ -30,10 +30,6 @@ fill_disk() {
     cat /dev/zero >"$DISK/ballast" 2>/dev/null || true
 }
 
-is_idle() {
-    [[ $(farm hosts --json | jq '.[0].busy') == 0 ]]
-}
-
 @test "a host whose disk fills is unwell, no unit is blamed, and it returns by itself" {
     make_disk size=8m
     job_file <<'EOF'
@@ -74,20 +70,22 @@ EOF
     make_disk size=8m
     job_file <<'EOF'
 jobs:
-  listed: {list: 'gate step; seq -f %05000g 3 > all; cut -c5000- all', run: "true"}
-  built: {setup: 'gate step; seq 5000 > all; true', run: grep -qx 5000 all}
+  listed: {list: 'gate step; seq -f %05000g 3 > all; gate written; cut -c5000- all', run: "true"}
+  built: {setup: 'gate step; seq 5000 > all; gate written', run: grep -qx 5000 all}
 EOF
     start_coordinator
     start_agent_on_disk --join "$(farm token --role agent)"
     for job in listed:3 built:1; do
-        rm -f "$GATES"/step.*
+        rm -f "$GATES"/{step,written}.*
         start submit farm submit "${job%:*}" --json
         reached step
         fill_disk
         wait_until host_is a unwell
         open_gate step
-        wait_until is_idle
+        reached written
         rm "$DISK/ballast"
+        wait_until host_is a up
+        open_gate written
         finish submit
         assert_json '[.verdict, .counts.pass]' "[\"pass\",${job#*:}]"
         assert_equal "$(wc -l <"$GATES/step.reached")" 2
