@@ -228,7 +228,7 @@ static bool mark_blob(FarmCensus *census, const Farm__Blob *blob, const char *fi
 {
     Entry *entry = blob->packed.len ? NULL : find_or_add(census->entries, key_of(blob->digest));
     /* With no file, it is a small log in the database. */
-    if (claim(census, entry) && !entry->is_listed)
+    if (entry && claim(census, entry) && !entry->is_listed)
         current_share(census)->row_bytes += ROW_BYTES + MIN(blob->size, FARM_IN_PLACE_PACKED_BYTES);
     return !g_strv_contains((const char *[]){"snapshot", "artifacts", "tree", NULL}, field) ||
            mark_tree(census, blob, error);

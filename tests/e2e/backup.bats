@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # farm backup and farm restore.
+# shellcheck disable=SC2030,SC2031 # each test has a FARM_HOME of its own
 source "$BATS_TEST_DIRNAME/helpers.bash"
 source "$BATS_TEST_DIRNAME/../homes/homes.bash"
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Retention: what goes, what stays, and that it is safe beside everything else.
+# shellcheck disable=SC2154 # bats sets $status, $output and $stderr
 load helpers
 
 # A run whose snapshot, log and artifact are its own, and 100 KB each. Copies go to $SCRATCH/N.

@@ -13,7 +13,6 @@
 #include "proto/check.h"
 
 #include <signal.h>
-#include <zmq.h>
 
 enum {
     LEASE_MS = 30 * 1000,
@@ -205,7 +204,13 @@ static void save_key(const char *path, char letter, char *server_key)
 {
     FarmKeyPair pair = {0};
     memset(pair.secret_key, letter, FARM_KEY_CHARS);
-    zmq_curve_public(pair.public_key, pair.secret_key);
+    memset(pair.public_key, letter, FARM_KEY_CHARS);
+    /* Loading derives the public key, which is then the same in every process. */
+    g_autoptr(FarmCredentials) draft = farm_credentials_new("", pair.public_key, &pair);
+    REQUIRE(farm_credentials_save(draft, path, NULL));
+    g_autoptr(FarmCredentials) loaded = farm_credentials_load(path, NULL);
+    REQUIRE(loaded);
+    pair = loaded->pair;
     if (!*server_key)
         g_strlcpy(server_key, pair.public_key, sizeof pair.public_key);
     g_autoptr(FarmCredentials) credentials = farm_credentials_new("", server_key, &pair);

@@ -50,7 +50,7 @@ static char *ask(void *user, const char *text, int timeout_s G_GNUC_UNUSED, GErr
 {
     Machine *machine = user;
     g_autoptr(json_t) request = json_loads(text ? text : "", 0, NULL);
-    REQUIRE(request);
+    REQUIRE(text && request);
     machine->n_requests++;
     fuzz_pass_time(REQUEST_MS);
     if (!check_machine(machine, error))

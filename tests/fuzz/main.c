@@ -61,6 +61,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     size_t changed_size = changed ? strlen(changed) : 0;
     if (changed_size == 0 || changed_size > max_size)
         return LLVMFuzzerMutate(data, size, max_size);
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): libFuzzer goes by the size */
     memcpy(data, changed, changed_size);
     return changed_size;
 }

@@ -61,15 +61,13 @@ struct SimHost {
     uint64_t used_memory_mib; /* likewise */
     uint64_t peak_memory_mib;
     GHashTable *warm_at_ms; /* by the name of each image that it has begun to fetch */
-    bool stock_changed;
     int64_t full_until_ms;
-    bool has_failed_setup;
+    bool stock_changed, has_failed_setup;
 
     FarmProtocol *protocol; /* NULL while no agent runs */
     uint64_t life, alarm;   /* epochs */
-    bool exiting;
     SimClock clock;
-    bool is_frozen;
+    bool exiting, is_frozen;
     int64_t thaws_at_ms;
     GQueue backlog;  /* the events that have come for a frozen agent */
     int64_t away_ms; /* once it has left */
