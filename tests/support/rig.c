@@ -62,6 +62,7 @@ void rig_close(Rig *rig)
     farm_scheduler_free(daemon->scheduler);
     farm_store_close(daemon->store);
     farm_blobs_free(daemon->blobs);
+    farm_room_free(daemon->room);
     farm_outbox_free(daemon->outbox);
     g_hash_table_unref(daemon->keys);
     farm_grants_free(daemon->grants);
