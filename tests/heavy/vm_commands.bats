@@ -30,7 +30,7 @@ same_in() {
         farm artifacts last --out "$SCRATCH/$place/artifacts" 2>/dev/null
         (cd "$SCRATCH/$place/artifacts" && find . -name guest -type d -prune -exec rm -r {} + &&
             find . -mindepth 1 -type d -empty -delete && find . -printf '%p %m %l\n' | sort >../modes)
-        rm -r "$FARM_HOME"/farm.db* # or else the units would be run longest first
+        rm -r "$FARM_HOME"/{farm.db*,*.key,blobs} # or else the units would be run longest first
     done
     diff -r --no-dereference "$SCRATCH/host" "$SCRATCH/guest"
 }
@@ -196,7 +196,7 @@ jobs:
   endless: {image: tiny, list: 'tr "\\0" x < /dev/zero', run: x}
 EOF
     exits 2 farm run -j 1 --json
-    assert_contains "$(reason_of endless)" "the line is past the limit of 64 KiB"
+    assert_contains "$(jq -r '.problems[].message' <<<"$output")" "the line is past the limit of 64 KiB"
     assert_equal "$(log_of use)" "$SCRATCH/secret"$'\n'"$SCRATCH"
 }
 

@@ -235,7 +235,7 @@ EOF
         ls "$IMAGES/runs" >&2
         exit $status'
     assert_verdicts t=error
-    assert_contains "$(reason_of t)" "the guest was lost: the host's disk is full"
+    assert_contains "$(reason_of t)" "lost 3 times, last because the disk of $IMAGES is full"
     refute_contains "$stderr" $'\nfarm-'
 }
 
