@@ -179,7 +179,7 @@ static void check_closed(Sim *sim, const uint64_t *ids, size_t n_ids)
         if (!sim_check(sim, task && !task->open, "t%" PRIu64 " is acknowledged before it is saved",
                        ids[i]))
             return;
-        if (!task->acknowledged)
+        if (task && !task->acknowledged)
             g_ptr_array_add(sim->acknowledged, task);
         task->acknowledged = true;
     }
