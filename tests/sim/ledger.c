@@ -177,9 +177,10 @@ static void check_closed(Sim *sim, const uint64_t *ids, size_t n_ids)
     for (size_t i = 0; i < n_ids; i++) {
         SimTask *task = sim_task(sim, ids[i]);
         if (!sim_check(sim, task && !task->open, "t%" PRIu64 " is acknowledged before it is saved",
-                       ids[i]))
+                       ids[i]) ||
+            !task)
             return;
-        if (task && !task->acknowledged)
+        if (!task->acknowledged)
             g_ptr_array_add(sim->acknowledged, task);
         task->acknowledged = true;
     }
