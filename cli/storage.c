@@ -116,7 +116,8 @@ static void print_report(const Farm__Collection *report, bool is_dry)
         g_autofree char *warning = farm_text_printable(report->warnings[i]);
         fprintf(stderr, "farm: %s\n", warning);
     }
-    if (!report->retention || (!report->retention->age_ms && !report->retention->bytes))
+    const Farm__Retention *limits = report->retention;
+    if (!limits || (!limits->age_ms && !limits->bytes && !limits->run))
         fputs("There is no limit, so every run stays; give --keep-for or --keep-size.\n", stderr);
 }
 

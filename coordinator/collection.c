@@ -404,6 +404,7 @@ FarmCollection *farm_collection_start(const FarmCollectionSetup *setup)
     self->report->retention = farm_message_new(&farm__retention__descriptor);
     self->report->retention->age_ms = setup->age_ms;
     self->report->retention->bytes = setup->bytes;
+    self->report->retention->run = setup->run;
     begin_pass(self);
     return self;
 }

@@ -258,6 +258,7 @@ EOF
     refused "run 3 is pinned" farm gc --remove 3
     refused "there is no run 4" farm gc --remove 4
     exits 0 farm gc --remove 2
+    refute_contains "$stderr" "every run stays"
     runs_are '[3,1]'
     assert_whole 1
     exits 0 farm backup "$SCRATCH/backup"
