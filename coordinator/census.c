@@ -240,16 +240,10 @@ static bool mark_fields(FarmCensus *census, const void *message, GError **error)
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
     for (size_t i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE ||
-            ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
-             G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) != field->id))
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
-        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
-        void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
-        size_t n_items =
-            is_list ? G_STRUCT_MEMBER(size_t, message, field->quantifier_offset) : *items != NULL;
-        if (is_list)
-            items = *items;
+        size_t n_items = 0;
+        void *const *items = farm_message_items(message, field, &n_items);
         for (size_t j = 0; j < n_items; j++)
             if (field->descriptor == &farm__blob__descriptor
                     ? !mark_blob(census, items[j], field->name, error)

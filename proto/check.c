@@ -195,22 +195,13 @@ static bool check_rules(const void *message, GError **error)
 
 static bool check_field(const void *message, const ProtobufCFieldDescriptor *field, GError **error)
 {
-    if ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
-        G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) != field->id)
-        return true;
-
-    void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
-    size_t n_items = 1;
-    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-        n_items = G_STRUCT_MEMBER(size_t, message, field->quantifier_offset);
-        items = *items;
-    }
+    size_t n_items = 0;
+    void *const *items = farm_message_items(message, field, &n_items);
     for (size_t i = 0; i < n_items; i++) {
         if (field->type == PROTOBUF_C_TYPE_STRING && !g_utf8_validate(items[i], -1, NULL))
             return farm_fail(error, FARM_ERROR_INPUT, "the %s '%s' is not UTF-8", field->name,
                              (const char *)items[i]);
-        if (field->type == PROTOBUF_C_TYPE_MESSAGE && items[i] &&
-            !farm_message_check(items[i], error))
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE && !farm_message_check(items[i], error))
             return false;
     }
     return true;

@@ -41,6 +41,20 @@ size_t farm_message_size(const void *message)
     return protobuf_c_message_get_packed_size(message);
 }
 
+void *const *farm_message_items(const void *message, const ProtobufCFieldDescriptor *field,
+                                size_t *n_items)
+{
+    void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        *n_items = G_STRUCT_MEMBER(size_t, message, field->quantifier_offset);
+        return *items;
+    }
+    bool is_chosen = !(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
+                     G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) == field->id;
+    *n_items = is_chosen && *items;
+    return items;
+}
+
 void farm_message_set_text(char **field, const char *text)
 {
     char *old = *field;

@@ -42,6 +42,11 @@ void farm_message_free(void *message);
 GBytes *farm_message_pack(const void *message);
 size_t farm_message_size(const void *message);
 
+/* The values of a field of strings or of messages. One that is absent has none, and so has a member
+ * of a oneof that is not the chosen one. */
+void *const *farm_message_items(const void *message, const ProtobufCFieldDescriptor *field,
+                                size_t *n_items);
+
 /* Replaces a string field of an owned message with a copy of `text`. */
 void farm_message_set_text(char **field, const char *text);
 

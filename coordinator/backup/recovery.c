@@ -147,12 +147,11 @@ static bool collect(const FarmRow *row, void *messages)
 /* Since the backup, hosts have finished and forgotten tasks that are open in it, and the scheduler
  * would wait for those for ever. Given to a host that never comes, they are lost as its lease ends,
  * and whatever the real host still runs of them is stopped. */
-static bool disown_tasks(const FarmRow *row, void *store)
+static void disown_tasks(FarmStore *store, uint64_t run)
 {
-    g_autoptr(Farm__Run) run = row->message;
     g_autoptr(GPtrArray) tasks = g_ptr_array_new_with_free_func(farm_message_free);
     Farm__PageRequest of_run = FARM__PAGE_REQUEST__INIT;
-    of_run.run = run->number;
+    of_run.run = run;
     farm_store_each(store, FARM_QUERY_OPEN_TASKS, &of_run, collect, tasks);
     for (guint i = 0; i < tasks->len; i++) {
         Farm__Record record = FARM__RECORD__INIT;
@@ -162,13 +161,19 @@ static bool disown_tasks(const FarmRow *row, void *store)
         farm_message_set_text(&record.task->host_id, gone);
         farm_store_save(store, &record);
     }
-    return true;
 }
 
-static bool note_open_run(const FarmRow *row, void *numbers)
+typedef struct {
+    FarmStore *store;
+    GString *numbers;
+} Reopening;
+
+static bool reopen_run(const FarmRow *row, void *user)
 {
-    farm_message_free(row->message);
-    g_string_append_printf(numbers, " %" PRIu64, row->position);
+    const Reopening *reopening = user;
+    g_autoptr(Farm__Run) run = row->message;
+    disown_tasks(reopening->store, run->number);
+    g_string_append_printf(reopening->numbers, " %" PRIu64, run->number);
     return true;
 }
 
@@ -190,8 +195,8 @@ static bool prepare_database(Recovering *recovering, GError **error)
                        farm_store_last_task(store) + UINT32_MAX + g_random_int(), farm_wall_ms());
 
     Farm__PageRequest all = FARM__PAGE_REQUEST__INIT;
-    farm_store_each(store, FARM_QUERY_OPEN_RUNS, &all, disown_tasks, store);
-    farm_store_each(store, FARM_QUERY_OPEN_RUNS, &all, note_open_run, outcome->open_runs);
+    farm_store_each(store, FARM_QUERY_OPEN_RUNS, &all, reopen_run,
+                    &(Reopening){store, outcome->open_runs});
     /* Closing would do this too, but not say so if the disk is full. */
     return farm_store_freeze(store, error) >= 0;
 }

@@ -210,17 +210,12 @@ static void keep_blobs_in(FarmBackupWriter *writer, const void *message)
 
     for (const ProtobufCFieldDescriptor *field = type->fields;
          field < type->fields + type->n_fields; field++) {
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE ||
-            ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
-             G_STRUCT_MEMBER(uint32_t, message, field->quantifier_offset) != field->id))
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
-        bool repeats = field->label == PROTOBUF_C_LABEL_REPEATED;
-        void *const *items = G_STRUCT_MEMBER_P(message, field->offset);
-        items = repeats ? *items : items;
-        size_t n_items = repeats ? G_STRUCT_MEMBER(size_t, message, field->quantifier_offset) : 1;
+        size_t n_items = 0;
+        void *const *items = farm_message_items(message, field, &n_items);
         for (size_t i = 0; i < n_items; i++)
-            if (items[i])
-                keep_blobs_in(writer, items[i]);
+            keep_blobs_in(writer, items[i]);
     }
 }
 
